@@ -1,0 +1,1 @@
+"""Messages, chat files, and telling story from markup."""

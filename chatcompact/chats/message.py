@@ -1,0 +1,71 @@
+"""What a chat is once it has been read, whatever it was read from."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self, overload
+
+from chatcompact.chats.dates import parse_date
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+MAX_MESSAGE_CHARACTERS = 4_000_000
+_UNNAMED = {"system": "Narrator", "user": "User", "assistant": "Character", "tool": "Tool"}
+
+
+class Message(NamedTuple):
+    """A named tuple, because each turn builds and compares every message of the chat."""
+
+    role: Role
+    text: str
+    name: str = ""
+    position: int = 0  # Its number in the source, counting hidden messages, as SillyTavern shows it.
+    sent: str | float | None = None  # As the file spells it.
+    swipes: int = 1  # How many versions were generated.
+    labelled: bool = False  # Whether the prompt names the speaker, as it must in a group.
+    original: Mapping[str, Any] | None = None  # The caller's own dict, which goes back out untouched.
+    passing: bool = False  # The caller's own text (card, lore, a moving note): never hashed, counted or folded.
+
+    @property
+    def speaker(self) -> str:
+        return self.name or _UNNAMED[self.role]
+
+    @property
+    def content(self) -> str:
+        """The text as it stands in a prompt."""
+        return f"{self.name}: {self.text}" if self.labelled else self.text
+
+    @property
+    def date(self) -> datetime | None:
+        return parse_date(self.sent)
+
+
+@dataclass(frozen=True)
+class Chat(Sequence[Message]):
+    """The visible messages, in order. A slice is a chat too."""
+
+    messages: tuple[Message, ...]
+    path: Path | None = None
+    user_name: str = ""
+    character_name: str = ""
+    hidden_story: int = 0  # Hidden messages that look like story and were left out.
+    warnings: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.messages)
+
+    def __iter__(self) -> Iterator[Message]:
+        return iter(self.messages)
+
+    @overload
+    def __getitem__(self, index: int) -> Message: ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: int | slice) -> Message | Self:
+        return replace(self, messages=self.messages[index]) if isinstance(index, slice) else self.messages[index]
+
+
+def whole_characters(text: str) -> str:
+    """Replace half an emoji (a lone surrogate) with U+FFFD, since UTF-8 cannot hold it."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
