@@ -64,6 +64,7 @@ def _count(encoding: "Encoding", text: str) -> int:
     return sum(len(encoding.encode_ordinary(piece)) for piece in re.split(rf"(?<!\s)(\s{{{_LONGEST_RUN},}})", text))
 
 
+@cache
 def _named(name: str) -> Count:
     import tiktoken
 
@@ -82,9 +83,10 @@ def _named(name: str) -> Count:
         import tokenizers
         from huggingface_hub import hf_hub_download
     try:
-        loaded = tokenizers.Tokenizer.from_file(str(path) if path.is_file() else hf_hub_download(name, "tokenizer.json"))
+        loaded = tokenizers.Tokenizer.from_file(
+            str(path) if path.is_file() else hf_hub_download(name, "tokenizer.json")
+        )
     except Exception as error:  # The tokenizers library raises nothing narrower.
         raise SettingsError(f"cannot load the tokenizer {name}: {error}") from error
-    loaded.no_truncation()
-    loaded.no_padding()
-    return lambda text: len(loaded.encode(text, add_special_tokens=False).ids)
+    encode = loaded.compile().encode
+    return lambda text: len(encode(text, add_special_tokens=False, padding=None, truncation=None).ids)

@@ -43,8 +43,7 @@ class Story(NamedTuple):
 
 def story_of(text: str, *, generated: bool = True, previous: str = "") -> Story:
     """Split a message. Only `generated` text has unmarked status blocks; `previous` is the reply before it."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = "\n".join(text.splitlines())
     status: list[str] = []
     if "<" in text:
         text = _without_tags(_without_comments(without_thinking(text)), status)

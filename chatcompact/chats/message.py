@@ -63,7 +63,9 @@ class Chat(Sequence[Message]):
     @overload
     def __getitem__(self, index: slice) -> Self: ...
     def __getitem__(self, index: int | slice) -> Message | Self:
-        return replace(self, messages=self.messages[index]) if isinstance(index, slice) else self.messages[index]
+        if isinstance(index, slice):
+            return replace(self, messages=self.messages[index], path=None)  # It is no longer what the file holds.
+        return self.messages[index]
 
 
 def whole_characters(text: str) -> str:

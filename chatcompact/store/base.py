@@ -26,8 +26,15 @@ def key_for(kind: Kind, *parts: object) -> str:
     return f"{kind}/{sha256(orjson.dumps(parts, default=list)).hexdigest()[:32]}"
 
 
+def file_key(owner: str, body: bytes, suffix: str) -> str:
+    """A plain file has no room for a checksum, so its name is one. The owner keeps two chats' copies apart."""
+    return f"files/{owner[-8:]}-{sha256(body).hexdigest()[:24]}{suffix}"
+
+
 class Store(Protocol):
     """Every method may be called from many threads and processes at once, and may raise `CacheError`."""
+
+    location: str  # For the user to see, so it holds no password.
 
     def read(self, key: str) -> bytes | None:
         """Return the body, or None if the entry is absent or damaged."""

@@ -17,7 +17,7 @@ _ABANDONED_SECONDS = 3600
 
 class DirectoryStore:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.location = str(folder)
         self._root = folder / f"v{FORMAT_VERSION}"
 
     def read(self, key: str) -> bytes | None:
@@ -92,12 +92,12 @@ class DirectoryStore:
             raise
 
     def _make_folders(self, *names: str) -> None:
-        for folder in (self.folder, self._root, *(self._root / name for name in names)):
+        for folder in (self._root.parent, self._root, *(self._root / name for name in names)):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def _failure(self, action: str, error: OSError) -> CacheError:
         return CacheError(
-            f"cannot {action} the cache at {self.folder}: {error.strerror}; mend that, or name another with --cache"
+            f"cannot {action} the cache at {self.location}: {error.strerror}; mend that, or name another with --cache"
         )
 
 

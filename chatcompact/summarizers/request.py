@@ -14,6 +14,16 @@ class Request:
     lead_in: str = ""  # The end of the chapter before, for context only.
 
 
+@dataclass(frozen=True)
+class Order:
+    """A request, and the messages and chapters that it is about."""
+
+    request: Request
+    start: int
+    stop: int
+    sources: tuple[str, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Usage:
     """What the provider says that one HTTP reply used. None is unknown, not zero."""

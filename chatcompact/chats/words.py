@@ -1,0 +1,71 @@
+"""The terms that a text is about: stems of its content words, and pairs of characters in scripts without spaces.
+
+"She paid the ferrymen" -> pay, ferrymen        "付给船夫" -> 付给, 船夫
+"""
+
+import re
+from functools import lru_cache
+
+import Stemmer
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"[^\W_{_UNSPACED}]+")
+_RUN = re.compile(f"[{_UNSPACED}]+")
+_HAN = re.compile("[\u3400-\u9fff]")
+_KANA = re.compile("[\u3040-\u30ff]")
+
+SMALL_WORDS = frozenset(
+    """
+    i me my mine myself you your yours yourself he him his himself she her hers herself it its itself we us our ours
+    ourselves they them their theirs themselves this that these those who whom whose which what when where why how a
+    an the some any each every all both either neither such another other own same much many more most few less am
+    is are was were be been being have has had having do does did doing done will would shall should can could may
+    might must s t d ll m re ve don doesn didn isn aren wasn weren hasn haven hadn wouldn couldn shouldn ain won and
+    or but nor so yet if than then because while though although unless until as whether since not no of in on at to
+    for from by with without about into onto over under up down out off through between among across along around
+    after before during against toward towards upon above below behind here there now again just only also too very
+    really quite even still ever already rather else get gets got getting gonna wanna gotta let like one thing
+    things something anything lot lots oh ah um uh hm hmm hey hi hello yes yeah yep nope ok okay well wow
+    """.split()
+)
+SMALL_CHARACTERS = "的了着著是在我你他她它您咱们們这這那吗嗎呢吧啊呀哦嗯啦么麼也都就又还還很把被和与與而却卻便"
+_SMALL_CHARACTER = re.compile(f"[{SMALL_CHARACTERS}]")
+
+_IRREGULAR = dict(
+    pair.split(">")
+    for pair in """
+    ate>eat became>become began>begin bit>bite bought>buy broke>break broken>break brought>bring built>build
+    came>come caught>catch children>child chose>choose chosen>choose drank>drink drawn>draw drew>draw drove>drive
+    dug>dig eaten>eat fed>feed feet>foot fell>fall felt>feel fled>flee flew>fly forgot>forget forgotten>forget
+    fought>fight found>find gave>give given>give gone>go grew>grow grown>grow heard>hear held>hold hid>hide
+    hidden>hide hung>hang kept>keep knew>know known>know led>lead lent>lend lost>lose made>make meant>mean men>man
+    met>meet paid>pay ran>run rode>ride said>say sang>sing sank>sink sat>sit saw>see seen>see sent>send shot>shoot
+    slept>sleep sold>sell spent>spend spoke>speak stole>steal stolen>steal stood>stand struck>strike swam>swim
+    swore>swear sworn>swear taken>take taught>teach thought>think threw>throw told>tell took>take went>go woke>wake
+    women>woman wore>wear worn>wear written>write wrote>write
+    """.split()
+)
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
+
+
+def terms(text: str) -> set[str]:
+    found = set(map(stem, words(text)))
+    found.discard("")
+    if not text.isascii():
+        for run in _RUN.findall(_SMALL_CHARACTER.sub(" ", text)):
+            found.update(map(str.__add__, run, run[1:]) if len(run) > 1 else run)
+    return found
+
+
+@lru_cache(maxsize=100_000)
+def stem(word: str) -> str:
+    """The stem of a lower-case word, or "" for a small word. A stemmer is not thread-safe, and is cheap to make."""
+    return "" if word in SMALL_WORDS else str(Stemmer.Stemmer("english", 0).stemWord(_IRREGULAR.get(word, word)))
+
+
+def is_chinese(text: str) -> bool:
+    sample = text[:2000]
+    return len(_HAN.findall(sample)) > len(sample) / 5 and len(_KANA.findall(sample)) < len(sample) / 20

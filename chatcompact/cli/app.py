@@ -1,0 +1,57 @@
+"""The `chatcompact` command, and the one place where failures become exit codes."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from chatcompact import __version__
+from chatcompact.cli import cache, compact, summarize
+from chatcompact.cli.options import add_command
+from chatcompact.cli.terminal import say, show
+from chatcompact.errors import ChatCompactError, SettingsError
+
+app = typer.Typer(
+    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+add_command(app, summarize.summarize)
+add_command(app, compact.compact)
+app.add_typer(cache.app, name="cache")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        show(f"chatcompact {__version__}")
+        raise typer.Exit
+
+
+@app.callback(epilog="Example: chatcompact summarize chat.jsonl")
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Rolling summaries and compact prompts for long AI chats: the smallest bill that still remembers."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A pipe on Windows would otherwise use a legacy code page.
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        app(prog_name="chatcompact")
+    except ChatCompactError as error:
+        say(f"error: {error}")
+        _leave(2 if isinstance(error, SettingsError) else 1)
+    except SystemExit as stop:
+        if stop.code == 130:
+            say("interrupted; the summaries made so far are stored")
+            _leave(130)
+        raise
+
+
+def _leave(code: int) -> None:
+    """Exit without waiting for requests in flight, which may hang for minutes."""
+    os._exit(code)

@@ -1,0 +1,198 @@
+"""The one `Compactor` that the commands, replay and the proxy all go through."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from chatcompact.chats.message import Chat, Message, whole_characters
+from chatcompact.chats.openai_format import messages_from
+from chatcompact.chats.sillytavern import as_sent
+from chatcompact.chronicle import Chronicle
+from chatcompact.errors import SettingsError
+from chatcompact.ledger import Ledger, Work
+from chatcompact.memory.assembly import Aside, split_asides
+from chatcompact.memory.plan import MIN_BUDGET_TOKENS, MIN_MEMORY_TOKENS, Limits
+from chatcompact.results import Prompt, Summary
+from chatcompact.scribe import Scribe
+from chatcompact.store.manifests import ChatState
+from chatcompact.store.opening import open_store
+from chatcompact.store.usage import add_usage
+from chatcompact.tokens import tokenizer_for
+
+if TYPE_CHECKING:
+    from chatcompact.dispatcher import Progress
+
+Messages = Iterable[Message | Mapping[str, Any]]
+
+DEFAULT_BUDGET_TOKENS = 8192
+DEFAULT_CHAT_MODEL = "deepseek-flash"
+_CHATS_FOLLOWED = 64
+_TOKENS_FOLLOWED = 12_000_000
+
+
+class Compactor:
+    """Turns chats into prompts that fit a budget. Safe to share between threads, and faster for being kept.
+
+    The keywords match the command's options, which docs/commands.md describes.
+    """
+
+    def __init__(
+        self,
+        *,
+        budget: int = DEFAULT_BUDGET_TOKENS,
+        keep: int = 5,
+        trigger_messages: int | None = None,
+        summary_tokens: int | None = None,
+        recall: bool = True,
+        chat_model: str = DEFAULT_CHAT_MODEL,
+        tokenizer: str | None = None,
+        cache: str | os.PathLike[str] | None = None,
+        model: str | None = None,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        prompt: str | os.PathLike[str] | None = None,
+        jobs: int = 16,
+        timeout: float = 300,
+        retry: bool = False,
+        dry_run: bool = False,
+        background: bool = False,
+        progress: "Progress | None" = None,
+    ) -> None:
+        _require_at_least(MIN_BUDGET_TOKENS, budget=budget)
+        _require_at_least(MIN_MEMORY_TOKENS, summary_tokens=summary_tokens)
+        _require_at_least(1, keep=keep, trigger_messages=trigger_messages, jobs=jobs)
+        self.limits = Limits(
+            budget_tokens=budget,
+            keep_messages=keep,
+            trigger_messages=trigger_messages,
+            summary_tokens=summary_tokens,
+            recall=recall,
+        )
+        self.chat_model = chat_model
+        self.tokenizer = tokenizer_for(tokenizer, chat_model)
+        self.store = open_store(cache)
+        dispatcher = None
+        if model or base_url:
+            from chatcompact.dispatcher import Dispatcher
+            from chatcompact.summarizers.endpoint import Endpoint
+
+            endpoint = Endpoint(
+                model=model, base_url=base_url, api_key=api_key, instructions=_read(prompt), timeout_seconds=timeout
+            )
+            dispatcher = Dispatcher(
+                self.store, endpoint, jobs=jobs, retry=retry, dry_run=dry_run, background=background, progress=progress
+            )
+        elif prompt:
+            raise SettingsError("a prompt file is for a model; name one with --model")
+        self.scribe = Scribe(self.store, dispatcher)
+        self._chronicles: list[Chronicle] = []  # The most recently used comes last.
+        self._lock = threading.Lock()
+
+    def compact(self, chat: Messages, *, next_message: str | None = None, save: bool = False) -> Prompt:
+        """The prompt for the chat's next turn. With `save`, it and its summary are also stored as files."""
+        with self._following(chat, next_message) as (chronicle, length, asides, ledger):
+            prompt = chronicle.prompt(length, asides, ledger)
+            if save:
+                prompt = replace(
+                    prompt,
+                    summary_file=ledger.file("memory_file", prompt.summary.encode(), ".txt"),
+                    prompt_file=ledger.file("prompt_file", orjson.dumps(prompt.messages), ".json"),
+                )
+        self._count(prompt.work, saved_tokens=prompt.chat_tokens - prompt.tokens if save else 0)
+        return prompt
+
+    async def acompact(self, chat: Messages, *, next_message: str | None = None) -> Prompt:
+        """`compact`, without holding up the event loop."""
+        import asyncio
+
+        return await asyncio.to_thread(self.compact, chat, next_message=next_message)
+
+    def summarize(self, chat: Messages, *, brief: bool = False, save: bool = False) -> Summary:
+        """The summary of the whole chat, or with `brief` a recap of about 200 words."""
+        with self._following(chat) as (chronicle, length, _, ledger):
+            summary = chronicle.summary(length, ledger, brief=brief)
+            if save:
+                summary = replace(summary, summary_file=ledger.file("summary_file", summary.text.encode(), ".txt"))
+        self._count(summary.work)
+        return summary
+
+    def play(self, chat: Messages, lengths: Iterable[int]) -> Iterator[Prompt]:
+        """What `compact(chat[:n])` gives for each n in turn, in time linear in the chat's length."""
+        with self._following(chat) as (chronicle, _, asides, ledger):
+            for length in lengths:
+                ledger.work = Work()
+                yield chronicle.prompt(length, [aside for aside in asides if aside[0] <= length], ledger)
+
+    def state_of(self, chat: Messages) -> ChatState:
+        """How the cache knows this chat."""
+        with self._following(chat) as (_, _, _, ledger):
+            return ledger.chat
+
+    @contextmanager
+    def _following(
+        self, chat: Messages, next_message: str | None = None
+    ) -> Iterator[tuple[Chronicle, int, list[Aside], Ledger]]:
+        """Lend the chronicle that knows most of this chat, brought up to date, to one caller."""
+        if not isinstance(chat, Chat):
+            chat = Chat(tuple(messages_from(chat)))
+        messages, asides = split_asides(chat if next_message is None else [*chat, _said_next(chat, next_message)])
+        chronicle, shared_length = self._borrow(messages)
+        chronicle.follow(messages, shared_length)
+
+        def state() -> ChatState:
+            chapters = chronicle.timeline.chapters.between(0, len(messages))
+            return ChatState(path=_storable(chat.path), chapters=[chapter.id for chapter in chapters])
+
+        ledger = Ledger(self.store, state, lambda index: messages[index].position)
+        try:
+            yield chronicle, len(messages), asides, ledger
+        finally:
+            ledger.save()
+        with self._lock:
+            kept = self._chronicles[1 - _CHATS_FOLLOWED :]
+            while sum(each.timeline.offsets[-1] for each in kept) > _TOKENS_FOLLOWED:
+                del kept[0]
+            self._chronicles = [*kept, chronicle]
+
+    def _borrow(self, messages: list[Message]) -> tuple[Chronicle, int]:
+        with self._lock:
+            for chronicle in reversed(self._chronicles):
+                shared_length = chronicle.timeline.shared_length(messages)
+                # Two chats that only open alike would take one chronicle from each other on every turn.
+                if shared_length == len(messages) or 2 * shared_length >= len(chronicle.timeline.messages):
+                    self._chronicles.remove(chronicle)
+                    return chronicle, shared_length
+        return Chronicle(self.limits, self.tokenizer, self.scribe, self.store), 0
+
+    def _count(self, work: Work, *, saved_tokens: int = 0) -> None:
+        counts = {"hits": work.cache_hits, "misses": work.summarizer_calls, "saved_tokens": saved_tokens}
+        if any(counts.values()) and not self.scribe.dry_run:
+            add_usage(self.store, "", counts)
+
+
+def _said_next(chat: Chat, text: str) -> Message:
+    message = Message("user", whole_characters(text), chat.user_name, chat[-1].position + 1 if chat else 0)
+    return message if chat and chat[-1].original else as_sent(message, chat.user_name, chat.character_name)
+
+
+def _storable(path: Path | None) -> str | None:
+    return whole_characters(str(path)) if path else None
+
+
+def _require_at_least(least: int, **values: int | None) -> None:
+    for name, value in values.items():
+        if value is not None and value < least:
+            raise SettingsError(f"{name.replace('_', '-')} must be at least {least}, not {value}")
+
+
+def _read(prompt: str | os.PathLike[str] | None) -> str | None:
+    try:
+        return Path(prompt).expanduser().read_text("utf-8-sig") if prompt else None
+    except (OSError, UnicodeDecodeError) as error:
+        raise SettingsError(f"cannot read the prompt file {prompt}: {error}") from error

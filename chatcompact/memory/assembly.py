@@ -1,0 +1,62 @@
+"""Lay out the memory's text, and the prompt around it.
+
+[the caller's own leading system text][memory]
+[tail, each user message behind its recall]
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from chatcompact.chats.message import Message
+from chatcompact.chats.openai_format import to_dict
+from chatcompact.chats.words import is_chinese
+from chatcompact.memory.chapters import Passage
+from chatcompact.tokens import Count
+
+Aside = tuple[int, Message]  # A passing message, and how many of the chat's own come before it.
+
+
+def split_asides(messages: Iterable[Message]) -> tuple[list[Message], list[Aside]]:
+    story: list[Message] = []
+    asides: list[Aside] = []
+    for message in messages:
+        if message.passing:
+            asides.append((len(story), message))
+        else:
+            story.append(message)
+    return story, asides
+
+
+def now_line(now: str, passages: Sequence[Passage], stop: int, allowance_tokens: int, count: Count) -> str:
+    """The latest status block and the last notes' *now*, as many of their parts as fit."""
+    status = next((passages[index].status for index in reversed(range(stop)) if passages[index].status), "")
+    label = "现在：" if is_chinese(status + now) else "Now: "
+    parts: list[str] = []
+    for part in [*status.split("; ")[:40], *now.split("; ")]:
+        if part and count(label + "; ".join([*parts, part])) < allowance_tokens:
+            parts.append(part)
+    return label + "; ".join(parts) if parts else ""
+
+
+def memory_text(summary: str) -> str:
+    if not summary:
+        return ""
+    return f"[前情提要]\n{summary}" if is_chinese(summary) else f"[Notes on the chat so far, oldest first]\n{summary}"
+
+
+def prompt_messages(
+    memory: str, messages: Sequence[Message], tail: range, recalls: Mapping[int, str], asides: Sequence[Aside]
+) -> list[dict[str, Any]]:
+    """Asides keep their place in the tail. Those from the folded part stand at its start."""
+    leading = [message for place, message in asides if place == 0]
+    prompt = [to_dict(message) for message in leading]
+    if memory and leading and leading[-1].role == "system":
+        prompt[-1] = to_dict(leading[-1], after=f"\n\n{memory}")
+    elif memory:
+        prompt.append({"role": "system", "content": memory})
+    later = [(place, message) for place, message in reversed(asides) if place > 0]
+    for index in tail:
+        while later and later[-1][0] <= index:
+            prompt.append(to_dict(later.pop()[1]))
+        prompt.append(to_dict(messages[index], before=recalls.get(index, "")))
+    return prompt + [to_dict(message) for _, message in reversed(later)]

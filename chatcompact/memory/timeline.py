@@ -1,0 +1,56 @@
+"""All that follows from a chat's messages alone, kept so that the next turn costs only what is new.
+
+What it says of the first n messages never depends on a later one, so one timeline serves every prefix of its chat.
+"""
+
+from collections.abc import Sequence
+
+from chatcompact.chats.markup import story_of
+from chatcompact.chats.message import Message
+from chatcompact.memory.chapters import Chapters, Passage
+from chatcompact.memory.plan import Limits, Planner
+from chatcompact.memory.search import Index
+from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Count
+
+
+class Timeline:
+    def __init__(self, limits: Limits, count: Count) -> None:
+        self.messages: list[Message] = []
+        self.offsets = [0]  # offsets[n] is the size of the first n messages, in tokens.
+        self.chapters = Chapters()
+        self.index = Index(self.chapters.passages)
+        self.planner = Planner(limits, self.messages, self.offsets, self.chapters.ends)
+        self._count = count
+
+    def shared_length(self, messages: list[Message]) -> int:
+        """How many messages at the start are the same. Comparing slices keeps the work out of Python."""
+        low, high = 0, min(len(messages), len(self.messages))
+        if messages[:1] != self.messages[:1]:
+            return 0
+        while low < high:
+            middle = high - (high - low) // 8
+            if messages[low:middle] == self.messages[low:middle]:
+                low = middle
+            else:
+                high = middle - 1
+        return low
+
+    def follow(self, messages: Sequence[Message], shared_length: int) -> None:
+        """Become the timeline of these messages, or stay that of a chat that starts with them."""
+        if shared_length == len(messages):
+            return
+        del self.messages[shared_length:], self.offsets[shared_length + 1 :]
+        for part in (self.chapters, self.index, self.planner):
+            part.rewind(shared_length)
+        last_reply = next((message.text for message in reversed(self.messages) if message.role == "assistant"), "")
+        for message in messages[shared_length:]:
+            story = story_of(message.text, generated=message.role == "assistant", previous=last_reply)
+            self.chapters.append(Passage(message.speaker, message.role, *story))
+            self.offsets.append(self.offsets[-1] + self._count(message.content) + MESSAGE_OVERHEAD_TOKENS)
+            self.messages.append(message)
+            if message.role == "assistant":
+                last_reply = message.text
+
+    def limit(self, limits: Limits) -> None:
+        if limits != self.planner.limits:
+            self.planner = Planner(limits, self.messages, self.offsets, self.chapters.ends)

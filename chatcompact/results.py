@@ -1,0 +1,49 @@
+"""What a `Compactor` gives back."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from chatcompact.ledger import Work
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    messages: list[dict[str, Any]]  # Ready for the openai client.
+    tokens: int  # What the budget counts: memory, tail and recall, but not the caller's own system text.
+    chat_tokens: int  # The same count for sending everything.
+    summary: str  # The memory without its heading. Empty if the chat fits.
+    memory_tokens: int
+    recall_tokens: int
+    folded: int  # How many messages come before the tail.
+    folded_at: int  # How many messages the chat had at the last fold.
+    work: Work
+    summary_file: Path | None = None
+    prompt_file: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """A stretch of a summary, and the numbers and dates of the first and last messages that it covers."""
+
+    text: str
+    first: int
+    last: int
+    first_date: datetime | None
+    last_date: datetime | None
+
+    @property
+    def heading(self) -> str:
+        """Such as "Messages 12-30, 2026-10-01 to 2026-10-02"."""
+        days = dict.fromkeys(f"{date:%Y-%m-%d}" for date in (self.first_date, self.last_date) if date)
+        return f"Messages {self.first}-{self.last}, {' to '.join(days) or 'undated'}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    text: str
+    parts: list[Part]
+    now: str
+    work: Work
+    summary_file: Path | None = None

@@ -1,0 +1,65 @@
+"""A manifest for each chat: every entry that it has used, so that they can be found again to prune or forget."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import orjson
+
+from chatcompact.store.base import Store, key_for
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChatState:
+    """Which chat this is, and what it holds now."""
+
+    path: str | None  # None for a pipe, a slice or a list of messages, which are known by their opening.
+    chapters: list[str]
+
+    @property
+    def key(self) -> str:
+        return key_for("chats", self.path or self.chapters[:1])
+
+
+@dataclass(kw_only=True)
+class Manifest:
+    path: str | None = None
+    chapters: list[str] = field(default_factory=list)
+    part_chapters: list[str] = field(default_factory=list)  # Half chapters folded since the chat last changed.
+    entries: dict[str, list[str]] = field(default_factory=dict)  # Each summary's key, and the chapters behind it.
+    latest: dict[str, list[str]] = field(default_factory=dict)  # Keys that are kept only until replaced.
+
+    def keys(self) -> set[str]:
+        return {*self.entries, *(key for keys in self.latest.values() for key in keys)}
+
+    def stale_keys(self) -> set[str]:
+        """The summaries of text that the chat no longer holds."""
+        current = {*self.chapters, *self.part_chapters}
+        return {key for key, sources in self.entries.items() if not current.issuperset(sources)}
+
+
+def record(store: Store, chat: ChatState, entries: dict[str, list[str]], latest: dict[str, list[str]]) -> None:
+    """Add entries to a chat's manifest, and delete whatever `latest` replaces."""
+    with store.lock("chats/all"):
+        stored = store.read(chat.key)
+        manifest = _parse(stored) if stored else Manifest(path=chat.path)
+        before = manifest.keys()
+        if manifest.chapters != chat.chapters:
+            manifest.chapters, manifest.part_chapters = chat.chapters, []
+        used = {source for sources in entries.values() for source in sources}
+        manifest.part_chapters = sorted(used.union(manifest.part_chapters).difference(chat.chapters))
+        manifest.entries |= entries
+        manifest.latest |= latest
+        if (body := orjson.dumps(manifest)) != stored:
+            store.write(chat.key, body)
+        for key in before - manifest.keys():
+            store.delete(key)
+
+
+def read_manifests(store: Store) -> Iterator[tuple[str, Manifest]]:
+    for key, _ in store.sizes("chats"):
+        if stored := store.read(key):
+            yield key, _parse(stored)
+
+
+def _parse(stored: bytes) -> Manifest:
+    return Manifest(**orjson.loads(stored))

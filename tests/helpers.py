@@ -1,0 +1,65 @@
+"""Chats to test with, and the command as a real process."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+CASES = Path(__file__).parent / "cases"
+SAMPLES = Path(__file__).parent.parent / "sample_chats"
+CARAVAN = SAMPLES / "en-caravan.jsonl"
+ESCORT = SAMPLES / "zh-escort.jsonl"
+COMMAND = [sys.executable, "-m", "chatcompact"]
+
+_PEOPLE = "Orrin Tamsin Petra Velka Bram Isolde Kestrel Dunya".split()
+_DEEDS = "bought hid promised stole mended lost found sold".split()
+_THINGS = "lantern compass ledger saddle kettle banner fiddle anchor bracelet telescope".split()
+_PLACES = "mill harbour chapel orchard market lighthouse cellar bridge".split()
+
+
+def run(*arguments, stdin=None, env=None):
+    """Run `chatcompact`, which must never end in a traceback."""
+    result = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        input=stdin or "",
+        capture_output=True,
+        encoding="utf-8",
+        env=os.environ | (env or {}),
+        timeout=300,
+    )
+    assert "Traceback" not in result.stderr, result.stderr
+    return result
+
+
+def story_rows(length, *, seed=0, sentences=12):
+    """SillyTavern rows of an invented story, the character first. Message n holds the word f"mark{n}x"."""
+    rng = random.Random(seed)
+    start = datetime(2026, 3, 1, 10, tzinfo=UTC)
+
+    def sentence():
+        person, deed, thing, place = map(rng.choice, (_PEOPLE, _DEEDS, _THINGS, _PLACES))
+        return f"{person} {deed} the {thing} at the {place} for {rng.randrange(2, 900)} coppers."
+
+    return [
+        {
+            "name": "Tamsin" if n % 2 else "Orrin",
+            "is_user": n % 2 == 1,
+            "send_date": (start + timedelta(minutes=n)).isoformat(),
+            "mes": " ".join([*(sentence() for _ in range(1 if n % 2 else sentences)), f"The sign reads mark{n}x."]),
+        }
+        for n in range(length)
+    ]
+
+
+def write_chat(path, rows):
+    header = {"chat_metadata": {}, "user_name": "unused", "character_name": "unused"}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join(json.dumps(row, ensure_ascii=False) for row in [header, *rows]), "utf-8")
+    return path
+
+
+def text_of(prompt):
+    return "\n".join(message["content"] for message in prompt.messages)
