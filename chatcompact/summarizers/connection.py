@@ -12,6 +12,7 @@ from typing import Any
 import httpx2
 import openai
 
+from chatcompact.errors import SummarizerError
 from chatcompact.summarizers.faults import Answer, NoAnswer
 from chatcompact.summarizers.providers import OPENAI, Server
 
@@ -25,11 +26,15 @@ class Connection:
 
     def __init__(self, server: Server, api_key: str | None = None) -> None:
         self._key = server.key(api_key)
+        try:
+            http_client = _GuardedClient(server, self._key)
+        except (ImportError, ValueError, httpx2.InvalidURL):  # The error would quote the proxy's password.
+            raise SummarizerError(
+                "the proxy in HTTPS_PROXY or ALL_PROXY cannot be used; check it (SOCKS needs: pip install socksio)"
+            ) from None
         # The client's own retries know nothing of our deadline, of errors inside a 200, or of a 429 that means no
         # balance. It gets a dummy key so that it reads none from the environment and has none to log.
-        self._client = openai.OpenAI(
-            base_url=server.url, api_key="unused", max_retries=0, http_client=_GuardedClient(server, self._key)
-        )
+        self._client = openai.OpenAI(base_url=server.url, api_key="unused", max_retries=0, http_client=http_client)
         weakref.finalize(self, self._client.close)
 
     def post(self, path: str, body: dict[str, object], *, timeout_seconds: float) -> Answer:

@@ -17,7 +17,8 @@ _UNFINISHED = ("length", "aborted", "error", "insufficient_system_resource", "to
 _SMALLEST_WINDOW_TOKENS = 256
 _SLACK_TOKENS = 30  # A small allowance cannot be aimed at closely.
 
-# A refusal speaks in the first person about the task. A note ("Orrin cannot help her") does neither.
+# A refusal speaks in the first person about the task. A note ("Orrin cannot help her") does neither,
+# and notes that reach their "Now:" line were not refused, however they begin.
 _REFUSAL = re.compile(
     r"(?:(?:I|sorry|apologies|unfortunately|as an?|this|thanks?)\b[^\"“:\n]{0,200}?)?"
     r"\bI(?: am|['’]m)? (?:can['’]?t|can ?not|won['’]t|will not|unable|not able|not going|do(?:n['’]t| not) feel)\b"
@@ -95,7 +96,7 @@ def _checked_choice(choice: object, request: Request) -> Reply:
         return Reply(failure="the reply is not a chat completion")
     content = _text_of(message.get("content"))
     text = _tidied(without_thinking(content), request.task)
-    if message.get("refusal") or _REFUSAL.match(text):
+    if message.get("refusal") or (_REFUSAL.match(text) and "\nNow: " not in text):
         return Reply(failure="the model refused", rejected=True)
     if not text:
         thought = content != without_thinking(content) or message.get("reasoning_content") or message.get("reasoning")
