@@ -56,6 +56,9 @@ def run_batch(
         shared = settings.compactor(progress=progress) if settings.model or settings.base_url else None
         run = partial(_run_one, job, settings, shared, include_hidden)
         with closing(in_parallel(run, sources, threads=settings.jobs if shared else 0)) as results:
+            if settings.dry_run:
+                _report_dry_run(sources, results, settings, shared, json=json)
+                return
             for source, outcome in zip(sources, results, strict=True):
                 _report(source, outcome, json=json, target=targets.get(source), alone=len(sources) == 1)
                 outcomes.append(replace(outcome, text="", fields={}))
@@ -97,6 +100,12 @@ def reading_notices(source: Source, chat: Chat) -> list[str]:
     return notices
 
 
+def report_failure(source: Source, error: str, *, json: bool) -> None:
+    say(f"error: {error}")
+    if json:
+        show(as_json({"path": source.name, "error": error}))
+
+
 def _run_one(job: Job, settings: Settings, shared: Compactor | None, include_hidden: bool, source: Source) -> Outcome:
     compactor = shared or settings.compactor()
     try:
@@ -122,9 +131,7 @@ def _stand_in_notices(source: Source, stand_ins: Sequence[StandIn]) -> Iterator[
 def _report(source: Source, outcome: Outcome, *, json: bool, target: Path | None, alone: bool) -> None:
     work = outcome.work
     if outcome.error:
-        say(f"error: {outcome.error}")
-        if json:
-            show(as_json({"path": source.name, "error": outcome.error}))
+        report_failure(source, outcome.error, json=json)
         return
     if target:
         write_file(target, harmless(outcome.text) + "\n")
@@ -141,6 +148,29 @@ def _report(source: Source, outcome: Outcome, *, json: bool, target: Path | None
             f"{outcome.status}; {made} made, {work.cache_hits:,} from the cache"
             + (f"; wrote {target}" if target else "")
         )
+
+
+def _report_dry_run(
+    sources: Sequence[Source], outcomes: Iterator[Outcome], settings: Settings, shared: Compactor | None, *, json: bool
+) -> None:
+    from chatcompact.cli.dry_run import Estimator
+
+    estimator = Estimator(settings, shared)
+    failed = False
+    for source, outcome in zip(sources, outcomes, strict=True):
+        if outcome.error:
+            report_failure(source, outcome.error, json=json)
+            failed = True
+            continue
+        estimate = estimator.add(outcome.work)
+        show(as_json({"path": source.name, **estimate.fields()}) if json else f"{source.name}: {estimate}")
+        for notice in outcome.notices:
+            say(notice)
+    if len(sources) > 1:
+        (say if json else show)(f"In all: {estimator.total()}")
+    say("a dry run: nothing was sent, and no result was written")
+    if failed:
+        raise typer.Exit(1)
 
 
 def _row(source: Source, outcome: Outcome) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from chatcompact.cli.config import configured
-from chatcompact.compactor import DEFAULT_BUDGET_TOKENS, DEFAULT_CHAT_MODEL, Compactor
+from chatcompact.compactor import DEFAULT_BUDGET_TOKENS, DEFAULT_CHAT_MODEL, Compactor, Messages
+from chatcompact.results import Prompt, Summary
 
 
 def option(metavar: str | None, text: str, panel: str | None = None, *flags: str) -> Any:
@@ -26,11 +27,14 @@ ChatModel = Annotated[str, option("NAME", "The model that the prompt is for: pic
 TokenizerName = Annotated[
     str | None, option("NAME", "Count exactly: tiktoken name, tokenizer.json or Hub id.", "Counting")
 ]
+OwnPrices = Annotated[
+    str | None, option("LIST", "Your own, in USD per million tokens: MODEL=INPUT/CACHED/OUTPUT,...", "Counting")
+]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """`Compactor`'s keywords as options. A command that takes `settings` gets them all."""
+    """`Compactor`'s keywords, and prices, as options. A command that takes `settings` gets those that it can use."""
 
     budget: Annotated[int, option("N", "Most tokens for memory, tail and recall.", "Compacting")] = (
         DEFAULT_BUDGET_TOKENS
@@ -45,21 +49,40 @@ class Settings:
     jobs: Annotated[int, option("N", "Requests in flight.", "Summariser")] = 16
     timeout: Annotated[float, option("SECONDS", "Deadline for one summary.", "Summariser")] = 300
     retry: Annotated[bool, option(None, "Ask again for chapters that were rejected.", "Summariser", "--retry")] = False
+    dry_run: Annotated[bool, option(None, "Only print the calls and their cost.", "Summariser", "--dry-run")] = False
     chat_model: ChatModel = DEFAULT_CHAT_MODEL
     tokenizer: TokenizerName = None
+    prices: OwnPrices = None
     cache: Cache = None
 
     def compactor(self, **more: Any) -> Compactor:
-        return Compactor(**asdict(self) | more)
+        keywords = {name: value for name, value in asdict(self).items() if name != "prices"}
+        return (_DryCompactor if self.dry_run else Compactor)(**keywords | more)
 
 
+class _DryCompactor(Compactor):
+    """Its results hold stand-ins for what was not sent, so they must not replace the stored files."""
+
+    def compact(self, chat: Messages, *, save: bool = False, **options: Any) -> Prompt:
+        return super().compact(chat, **options)
+
+    def summarize(self, chat: Messages, *, save: bool = False, **options: Any) -> Summary:
+        return super().summarize(chat, **options)
+
+
+_NOT_FOR = {
+    "replay": {"dry_run", "jobs", "timeout"},
+    "edit": {"dry_run", "prices"},
+    "serve": {"dry_run"},
+}
 _SETTING_NAMES: set[str] = set()
 
 
 def add_command(app: typer.Typer, command: Callable[..., None]) -> None:
     """Register a command, with `--config` and `--profile`, and with its `settings` spread into options."""
     own = dict(inspect.signature(command).parameters)
-    shared = inspect.signature(Settings).parameters if own.pop("settings", None) else {}
+    offered = inspect.signature(Settings).parameters if own.pop("settings", None) else {}
+    shared = {name: each for name, each in offered.items() if name not in _NOT_FOR.get(command.__name__, ())}
     parameters = [*own.values(), *shared.values(), *inspect.signature(_Sources).parameters.values()]
     _SETTING_NAMES.update(parameter.name for parameter in parameters if parameter.default is not parameter.empty)
     _SETTING_NAMES.discard("paths")
@@ -67,7 +90,7 @@ def add_command(app: typer.Typer, command: Callable[..., None]) -> None:
     @wraps(command, assigned=("__name__", "__doc__"))
     def run(*, config: str | None, profile: str | None, **given: Any) -> None:
         if shared:
-            given["settings"] = Settings(**{field.name: given.pop(field.name) for field in fields(Settings)})
+            given["settings"] = Settings(**{name: given.pop(name) for name in shared})
         command(**given)
 
     run.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])  # type: ignore[attr-defined]

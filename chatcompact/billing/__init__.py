@@ -1,0 +1,1 @@
+"""Prices, providers' cache rules, and the policies that replay compares."""

@@ -1,0 +1,74 @@
+"""`--dry-run`: the summariser calls that a command would make, and what they would cost."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+from chatcompact.billing.calls import planned_calls, summaries_needed
+from chatcompact.billing.prices import Prices, total_usd
+from chatcompact.cli.figures import as_float, usd
+from chatcompact.cli.options import Settings
+from chatcompact.cli.terminal import counted
+from chatcompact.compactor import Compactor
+from chatcompact.ledger import Work
+from chatcompact.summarizers.request import Request
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    model: str | None
+    summarizer_calls: int = 0
+    cache_hits: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: Decimal | None = Decimal(0)
+
+    def fields(self) -> dict[str, Any]:
+        return {"dry_run": True, **vars(self), "cost_usd": as_float(self.cost_usd)}
+
+    def __str__(self) -> str:
+        calls, found = counted(self.summarizer_calls, "call"), f"{self.cache_hits:,} from the cache"
+        if self.model is None:
+            return f"{calls} to the embedded summariser, {found}; $0"
+        if not self.summarizer_calls:
+            return f"{calls} to {self.model}, {found}; $0"
+        cost = "cost unknown (see --prices)" if self.cost_usd is None else f"about {usd(self.cost_usd)}"
+        tokens = f"about {self.input_tokens:,} tokens in and {self.output_tokens:,} out"
+        return f"{calls} to {self.model}, {found}; {tokens}; {cost}"
+
+
+class Estimator:
+    """Estimates chats in turn. A summary that two of them share is counted for the first, as it would be paid for."""
+
+    def __init__(self, settings: Settings, compactor: Compactor | None) -> None:
+        self._compactor = compactor
+        self._model = settings.model
+        self._tariff = Prices(settings.prices).tariff(settings.model or "")
+        self._unsent: dict[str, Request] = {}
+        self._needed = self._embedded_calls = 0
+
+    def add(self, work: Work) -> Estimate:
+        new = {key: request for key, request in work.unsent.items() if key not in self._unsent}
+        self._unsent |= new
+        self._needed += summaries_needed(work)
+        self._embedded_calls += work.summarizer_calls
+        return self._estimate(new, summaries_needed(work), work.summarizer_calls)
+
+    def total(self) -> Estimate:
+        return self._estimate(self._unsent, self._needed, self._embedded_calls)
+
+    def _estimate(self, unsent: Mapping[str, Request], needed: int, embedded_calls: int) -> Estimate:
+        if self._compactor is None:
+            return Estimate(model=None, summarizer_calls=embedded_calls, cache_hits=needed - embedded_calls)
+        calls, now = planned_calls(self._compactor, unsent.values()), datetime.now(UTC)
+        costs = (self._tariff.cost(call.input_tokens, call.output_tokens, at=now) for call in calls)
+        return Estimate(
+            model=self._model,
+            summarizer_calls=len(calls),
+            cache_hits=needed - len(calls),
+            input_tokens=sum(call.input_tokens for call in calls),
+            output_tokens=sum(call.output_tokens for call in calls),
+            cost_usd=total_usd(map(total_usd, costs)),
+        )

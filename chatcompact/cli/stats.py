@@ -1,0 +1,151 @@
+"""`chatcompact stats`"""
+
+import io
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from chatcompact.chats.rows import read_rows
+from chatcompact.cli.batch import in_parallel, report_failure
+from chatcompact.cli.figures import as_float, percent, ratio, usd
+from chatcompact.cli.options import Cache, ChatModel, IncludeHidden, Json, OwnPrices, TokenizerName
+from chatcompact.cli.sources import Source, find_sources
+from chatcompact.cli.terminal import as_json, counted, print_table, say, show, table
+from chatcompact.compactor import DEFAULT_CHAT_MODEL
+from chatcompact.errors import ChatError
+from chatcompact.store.opening import open_store
+from chatcompact.tokens import tokenizer_for
+
+if TYPE_CHECKING:
+    from chatcompact.billing.makeup import Makeup
+
+_KIND_TITLES = {
+    "user": "Pins and corrections",
+    "paid": "Paid summaries",
+    "free": "Rebuildable entries",
+    "files": "Latest summaries and prompts",
+    "chats": "Chats' manifests",
+    "usage": "Counters",
+}
+
+
+def stats(
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="[PATH...]", help="Chat files, folders of them, or - for stdin.")
+    ] = None,
+    include_hidden: IncludeHidden = False,
+    json: Json = False,
+    chat_model: ChatModel = DEFAULT_CHAT_MODEL,
+    tokenizer: TokenizerName = None,
+    prices: OwnPrices = None,
+    cache: Cache = None,
+) -> None:
+    """Show what chats are made of; with no path, what the cache holds and has saved.
+
+    \b
+    Examples:
+      chatcompact stats chat.jsonl
+      chatcompact stats --json
+    """
+    if paths:
+        _chats(find_sources(paths), chat_model, tokenizer, include_hidden=include_hidden, json=json)
+    else:
+        _lifetime(cache, prices, json=json)
+
+
+def _chats(
+    sources: Sequence[Source], chat_model: str, tokenizer: str | None, *, include_hidden: bool, json: bool
+) -> None:
+    exact = tokenizer_for(tokenizer, chat_model).exact
+    shown = 0
+    with closing(in_parallel(partial(_measure, chat_model, tokenizer, include_hidden), sources)) as results:
+        for source, (makeup, remarks) in zip(sources, results, strict=True):
+            if makeup is None:
+                report_failure(source, remarks[0], json=json)
+                continue
+            for warning in remarks:
+                say(f"warning: {warning}")
+            if json:
+                show(as_json({"path": source.name, **asdict(makeup), "tokens_exact": exact}))
+            else:
+                _print_makeup(("\n" if shown else "") + source.name, makeup, exact=exact)
+            shown += 1
+    if shown < len(sources):
+        raise typer.Exit(1)
+
+
+def _measure(
+    chat_model: str, tokenizer: str | None, include_hidden: bool, source: Source
+) -> tuple["Makeup | None", Sequence[str]]:
+    """The make-up and any warnings, or None and the error."""
+    from chatcompact.billing.makeup import makeup_of
+
+    count = tokenizer_for(tokenizer, chat_model).count
+    try:
+        chat = source.read(include_hidden=include_hidden)
+        with source.path.open("rb") if source.piped is None else io.BytesIO(source.piped) as file:
+            rows = (row for _, row in read_rows(file, source.name, []))
+            return makeup_of(chat, rows, count, include_hidden=include_hidden), chat.warnings
+    except ChatError as error:
+        return None, [str(error)]
+    except OSError as error:
+        return None, [f"{source.name}: {error.strerror}"]
+
+
+def _print_makeup(heading: str, makeup: "Makeup", *, exact: bool) -> None:
+    def row(name: str, messages: int | None, tokens: int, *, sent: bool = True) -> tuple[str, ...]:
+        share = percent(tokens, makeup.tokens) if sent else ""
+        return name, "" if messages is None else f"{messages:,}", f"{tokens:,}", share
+
+    days = dict.fromkeys(f"{date:%Y-%m-%d}" for date in (makeup.first_date, makeup.last_date) if date)
+    size = ("" if exact else "about ") + counted(makeup.tokens, "token")
+    show(f"{heading}\n{counted(makeup.messages, 'message')}, {size}, {' to '.join(days) or 'undated'}\n")
+    rows = [
+        ("By speaker",),
+        *(row(f"  {speaker.name}", speaker.messages, speaker.tokens) for speaker in makeup.speakers),
+        ("By kind",),
+        row("  Story", None, makeup.story_tokens),
+        row("  Markup and status blocks", None, makeup.markup_tokens),
+        row("  Thinking in the text", None, makeup.thinking_tokens),
+        ("In the file, but not sent",),
+        row("  Thinking stored apart", None, makeup.reasoning_tokens, sent=False),
+        row("  Hidden messages", makeup.hidden_messages, makeup.hidden_tokens, sent=False),
+        row("  Unused swipes", makeup.unused_swipes, makeup.unused_swipe_tokens, sent=False),
+    ]
+    print_table(table(("", "Messages", "Tokens", "Share"), rows))
+
+
+def _lifetime(cache: str | None, prices: str | None, *, json: bool) -> None:
+    from rich.filesize import decimal
+
+    from chatcompact.billing.lifetime import lifetime_of
+    from chatcompact.billing.prices import Prices
+
+    store = open_store(cache)
+    life = lifetime_of(store, Prices(prices))
+    entries, size = sum(each.entries for each in life.kinds.values()), sum(each.bytes for each in life.kinds.values())
+    if json:
+        money = {"spent_usd": as_float(life.spent_usd), "known_spent_usd": as_float(life.known_spent_usd)}
+        sums = {"entries": entries, "bytes": size, "hit_rate": ratio(life.hits, life.hits + life.misses)}
+        show(as_json({"cache": store.location, **sums, **asdict(life), **money}))
+        return
+    held = [(_KIND_TITLES[kind], f"{each.entries:,}", decimal(each.bytes)) for kind, each in life.kinds.items()]
+    show(f"{store.location}\n")
+    print_table(table(("Holds", "Entries", "Size"), [*held, ("Total", f"{entries:,}", decimal(size))]))
+    at_least = f"; at least {usd(life.known_spent_usd)}" if life.spent_usd is None and life.known_spent_usd else ""
+    rows = [
+        ("Summaries found (hits)", f"{life.hits:,}"),
+        ("Summaries made (misses)", f"{life.misses:,}"),
+        ("Hit rate", percent(life.hits, life.hits + life.misses)),
+        ("Requests to a model", f"{life.requests:,}"),
+        ("Failures", f"{life.failures:,}"),
+        ("Mean latency", "-" if life.mean_latency_seconds is None else f"{life.mean_latency_seconds:.2f} s"),
+        ("Spent on summaries", usd(life.spent_usd) + at_least),
+        ("Prompt tokens saved", f"{life.saved_tokens:,}"),
+    ]
+    show("")
+    print_table(table(("Lifetime", ""), rows))
