@@ -9,6 +9,7 @@ from typing import Literal, Protocol, get_args
 import orjson
 
 FORMAT_VERSION = 1
+PLAIN_LAYOUT = f"v{FORMAT_VERSION}"  # A layout names a format and any encryption key. No two share an entry.
 
 Kind = Literal[
     "user",  # pins and corrections, which only the user removes
@@ -29,6 +30,17 @@ def key_for(kind: Kind, *parts: object) -> str:
 def file_key(owner: str, body: bytes, suffix: str) -> str:
     """A plain file has no room for a checksum, so its name is one. The owner keeps two chats' copies apart."""
     return f"files/{owner[-8:]}-{sha256(body).hexdigest()[:24]}{suffix}"
+
+
+def with_checksum(key: str, body: bytes) -> bytes:
+    """The checksum covers the key too, which exposes an intact entry that was copied under another name."""
+    return sha256(key.encode() + b"\n" + body).hexdigest().encode() + b"\n" + body
+
+
+def checked(key: str, data: bytes) -> bytes | None:
+    """Undo `with_checksum`, or return None if the data is damaged."""
+    body = data.partition(b"\n")[2]
+    return body if data == with_checksum(key, body) else None
 
 
 class Store(Protocol):

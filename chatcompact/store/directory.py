@@ -1,39 +1,48 @@
 """A cache in a folder: one owner-only file an entry, written atomically and checked when read."""
 
 import os
+import re
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from hashlib import sha256
 from pathlib import Path
+from typing import TypeVar
 
 from chatcompact.errors import CacheError
-from chatcompact.store.base import FORMAT_VERSION, Kind
+from chatcompact.store.base import PLAIN_LAYOUT, Kind, checked, with_checksum
+
+T = TypeVar("T")
 
 _REBUILDABLE = ("free/", "files/", "chats/", "usage/")
 _ABANDONED_SECONDS = 3600
+_PAUSES_SECONDS = (0.002, 0.01, 0.05, 0.2)
+_LAYOUT = re.compile(r"v\d+(-sealed-[0-9a-f]+)?")
 
 
 class DirectoryStore:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, layout: str = PLAIN_LAYOUT) -> None:
         self.location = str(folder)
-        self._root = folder / f"v{FORMAT_VERSION}"
+        self._root = folder / layout
+
+    def layouts(self) -> set[str]:
+        """Every layout that has been written here."""
+        try:
+            return {path.name for path in self._root.parent.glob("v*") if _LAYOUT.fullmatch(path.name)}
+        except OSError as error:
+            raise self._failure("read", error) from error
 
     def read(self, key: str) -> bytes | None:
         try:
-            data = (self._root / key).read_bytes()
+            data = _patiently((self._root / key).read_bytes)
         except FileNotFoundError:
             return None
         except OSError as error:
             raise self._failure("read", error) from error
-        if key.startswith("files/"):
-            return data
-        header, _, body = data.partition(b"\n")
-        return body if header == _checksum(key, body) else None
+        return data if key.startswith("files/") else checked(key, data)
 
     def write(self, key: str, body: bytes) -> None:
-        data = body if key.startswith("files/") else _checksum(key, body) + b"\n" + body
+        data = body if key.startswith("files/") else with_checksum(key, body)
         try:
             try:
                 self._publish(key, data)
@@ -45,7 +54,7 @@ class DirectoryStore:
 
     def delete(self, key: str) -> None:
         try:
-            (self._root / key).unlink(missing_ok=True)
+            _patiently(lambda: (self._root / key).unlink(missing_ok=True))
         except OSError as error:
             raise self._failure("delete from", error) from error
 
@@ -68,6 +77,10 @@ class DirectoryStore:
             yield
         finally:
             lock.release()
+            # Removing a lock's file could let two callers in, but once a summary is stored both only read it.
+            with suppress(OSError):
+                if key.startswith("paid/") and (self._root / key).exists():
+                    Path(lock.lock_file).unlink()
 
     def path(self, key: str) -> Path:
         return self._root / key
@@ -86,7 +99,7 @@ class DirectoryStore:
                 if not key.startswith(_REBUILDABLE):
                     file.flush()
                     os.fsync(file.fileno())
-            Path(name).replace(self._root / key)
+            _patiently(lambda: Path(name).replace(self._root / key))
         except BaseException:
             Path(name).unlink(missing_ok=True)
             raise
@@ -101,6 +114,10 @@ class DirectoryStore:
         )
 
 
-def _checksum(key: str, body: bytes) -> bytes:
-    """Covers the key too, which exposes an intact entry that was copied under another name."""
-    return sha256(key.encode() + b"\n" + body).hexdigest().encode()
+def _patiently(action: Callable[[], T]) -> T:
+    """Windows denies access to a file for the moment that another process is reading or replacing it."""
+    for pause_seconds in _PAUSES_SECONDS:
+        with suppress(PermissionError):
+            return action()
+        time.sleep(pause_seconds)
+    return action()
