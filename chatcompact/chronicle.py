@@ -1,4 +1,4 @@
-"""One chat being followed: its timeline, and the memory and recall last made for it.
+"""One chat being followed: its timeline, the edits in force, and the memory and recall last made for it.
 
 Everything kept here only saves work. The result is always what a cold start would give.
 """
@@ -7,34 +7,28 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import orjson
-
-from chatcompact.chats.message import Message
-from chatcompact.errors import BudgetTooSmall
+from chatcompact.chats.message import Carried, Message
+from chatcompact.drafts import Draft, Drafter
+from chatcompact.editbook import Edits
+from chatcompact.errors import BudgetTooSmall, ChatError
 from chatcompact.ledger import Ledger
-from chatcompact.memory.assembly import Aside, memory_text, now_line, prompt_messages
-from chatcompact.memory.notes import Notes, render
-from chatcompact.memory.plan import Block, Fold, Limits
+from chatcompact.memory.assembly import Aside, joined, memory_text, memory_tokens, now_line, prompt_messages
+from chatcompact.memory.edits import Placed, place
+from chatcompact.memory.given import Given, Reserve
+from chatcompact.memory.notes import render
+from chatcompact.memory.plan import Fold, Limits
 from chatcompact.memory.recall import Recall
 from chatcompact.memory.timeline import Timeline
-from chatcompact.results import Part, Prompt, Summary
-from chatcompact.scribe import BRIEF_TOKENS, Scribe
-from chatcompact.store.base import Store, key_for
-from chatcompact.summarizers import shedding
-from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Tokenizer, rough_tokens
-
-
-class _Draft(NamedTuple):
-    """A block as it stands in memory."""
-
-    key: str
-    parts: list[tuple[int, int, str]]  # start, stop, text
-    now: str
-    provisional: bool  # It holds a stand-in, which a later try may replace.
+from chatcompact.results import Prompt
+from chatcompact.scribe import Scribe
+from chatcompact.store.base import Store
+from chatcompact.summarizers.shedding import shed
+from chatcompact.tokens import Tokenizer
 
 
 class _Memory(NamedTuple):
     fold: Fold
+    reserve: Reserve
     summary: str
     tokens: int
     recall: Recall
@@ -44,16 +38,20 @@ class _Memory(NamedTuple):
 class Chronicle:
     def __init__(self, limits: Limits, tokenizer: Tokenizer, scribe: Scribe, store: Store) -> None:
         self.timeline = Timeline(limits, tokenizer.count)
-        self._tokenizer = tokenizer
-        self._scribe = scribe
+        self.limits = limits
+        self.tokenizer = tokenizer
+        self.scribe = scribe
+        self.edits = Edits()
+        self.placed: list[Placed] = []
         self._store = store
-        self._drafts: dict[Block, _Draft] = {}
+        self._carried = Carried()
         self._memory: _Memory | None = None
         self._prepared = 0  # Chapters up to here have been sent to be summarised in the background.
+        self._adopt([])
 
-    def follow(self, messages: Sequence[Message], shared_length: int) -> None:
+    def follow(self, messages: Sequence[Message], shared_length: int, edits: Edits, carried: Carried) -> None:
         if shared_length < min(len(messages), len(self.timeline.messages)):
-            self._drafts = {block: draft for block, draft in self._drafts.items() if block.stop <= shared_length}
+            self.drafter.rewind(shared_length)
             self._prepared = self._prepared if self._prepared < shared_length else 0
             if self._memory and self._memory.fold.at <= shared_length:
                 recalled = {index: block for index, block in self._memory.recalled.items() if index < shared_length}
@@ -61,15 +59,26 @@ class Chronicle:
             else:
                 self._memory = None
         self.timeline.follow(messages, shared_length)
+        self.placed = place(edits.entries, self.timeline.marks)
+        if (edits, carried) != (self.edits, self._carried):
+            self.edits, self._carried = edits, carried
+            self._adopt([])
+
+    def turn_to(self, length: int, ledger: Ledger) -> None:
+        """Put in force the edits that the chat's first `length` messages have."""
+        if (in_force := [each for each in self.placed if each.since <= length]) != self.in_force:
+            self._adopt(in_force)
+            ledger.use_edits(each.edit.id for each in in_force)
 
     def prompt(self, length: int, asides: Sequence[Aside], ledger: Ledger) -> Prompt:
         """The prompt for the first `length` messages."""
-        timeline, planner = self.timeline, self.timeline.planner
-        fold = planner.fold_at(length)
-        if (needed := planner.needed_tokens(fold, length)) > planner.limits.budget_tokens:
-            raise BudgetTooSmall(needed, planner.limits.budget_tokens)
-        memory = self._memory if self._memory and self._memory.fold == fold else self._remember(fold, ledger)
-        if self._scribe.background and (fold.cut or 2 * needed > planner.limits.budget_tokens):
+        timeline = self.timeline
+        self.turn_to(length, ledger)
+        fold, reserve = self._planned(length)
+        memory = self._memory
+        if not memory or (memory.fold, memory.reserve) != (fold, reserve):
+            memory = self._remember(fold, reserve, ledger)
+        if self.scribe.background and (fold.cut or 2 * timeline.offsets[length] > self.limits.budget_tokens):
             self._prepare(length, ledger)
         recalls, recall_tokens = self._recalls(memory, length)
         tail = range(fold.cut, length)
@@ -85,53 +94,70 @@ class Chronicle:
             work=ledger.work,
         )
 
-    def summary(self, length: int, ledger: Ledger, *, brief: bool) -> Summary:
-        """The summary of the first `length` messages, the newest included."""
-        if not length:
-            return Summary(text="", parts=[], now="", work=ledger.work)
-        fold = self.timeline.planner.whole(length)
-        blocks = fold.blocks
-        if brief and self._scribe.dispatcher is None:
-            blocks = (Block(0, length, BRIEF_TOKENS),)
-        drafts = self._drafted(blocks, "summary", ledger)
-        parts, now = self._parts(drafts), self._now(fold, drafts)
-        text = "\n\n".join(filter(None, [*(part.text for part in parts), now]))
-        if brief and text:
-            text = self._scribe.brief(text, self.timeline.chapters, length, ledger) or self._recap(drafts, now)
-        return Summary(text=text, parts=parts, now=now, work=ledger.work)
-
-    def _remember(self, fold: Fold, ledger: Ledger) -> _Memory:
-        drafts = self._held(fold, ledger) if self._scribe.background else self._drafted(fold.blocks, "memory", ledger)
-        texts = [*(text for draft in drafts for _, _, text in draft.parts), self._now(fold, drafts)]
-        summary = "\n".join(filter(None, texts))
-        count = self._tokenizer.count
+    def written(self, fold: Fold, reserve: Reserve, drafts: Sequence[Draft]) -> tuple[str, int]:
+        """Memory's text, and its tokens as a message."""
+        self._check_summary_tokens(reserve.pins + fold.memory_tokens)
+        texts = (text for draft in drafts for _, _, text in draft.parts)
+        summary = joined([self.given.pinned_text, self.earlier(fold, reserve), *texts, self.now(fold, drafts)])
         # Lines were counted one by one, and an unusual tokenizer may count them higher together.
-        while (tokens := count(memory_text(summary)) + MESSAGE_OVERHEAD_TOKENS if summary else 0) > fold.memory_tokens:
+        while (tokens := memory_tokens(summary, self.tokenizer.count)) > fold.memory_tokens + sum(reserve):
             summary = summary.rpartition("\n")[0]
-        memory = _Memory(fold, summary, tokens, Recall(self.timeline, fold.cut, summary, count), {})
-        settled = self._scribe.background or all(block in self._drafts for block in fold.blocks)
-        self._memory = memory if settled else None
-        return memory
+        return summary, tokens
 
-    def _held(self, fold: Fold, ledger: Ledger) -> list[_Draft]:
-        """Drafts from the summaries that are ready. The choice is stored, so the prompt holds until the next fold."""
-        if not fold.blocks:
-            return []
-        chapters = [chapter.id for chapter in self.timeline.chapters.between(0, fold.blocks[-1].stop)]
-        key = key_for("free", "held", self._tokenizer.name, fold.blocks, chapters)
-        if stored := self._store.read(key):
-            return [_Draft(*draft) for draft in orjson.loads(stored)]
-        drafts = self._drafted(fold.blocks, "memory", ledger)
-        if any(draft.provisional for draft in drafts):
-            self._store.write(key, orjson.dumps(drafts, default=list))
-            ledger.replace("held", [key])
-            self._prepared = 0  # Whatever failed gets another try.
-        return drafts
+    def earlier(self, fold: Fold, reserve: Reserve) -> str:
+        """What is kept of the chat that this one continues. Its *now* lasts until this chat has its own."""
+        if not fold.blocks and reserve.carried == self.given.carried_tokens:
+            return self._carried.notes
+        return render(shed([self.given.carried_notes()], reserve.carried, self.tokenizer.count)[0].lines)
+
+    def now(self, fold: Fold, drafts: Sequence[Draft]) -> str:
+        if not drafts:
+            return ""
+        passages = self.timeline.chapters.passages
+        return now_line(drafts[-1].now, passages, fold.blocks[-1].stop, fold.now_tokens, self.tokenizer.count)
+
+    def _adopt(self, in_force: list[Placed]) -> None:
+        self.in_force = in_force
+        self.given = Given(in_force, self._carried, self.edits.unpinned, self.tokenizer.count)
+        self.drafter = Drafter(self.timeline.chapters, self.given, self.tokenizer, self.scribe, self._store)
+        self.timeline.corrected = [range(notes.start, notes.stop) for notes in self.given.corrections]
+        self._memory = None
+
+    def _planned(self, length: int) -> tuple[Fold, Reserve]:
+        timeline, limits = self.timeline, self.limits
+        too_many = length > (limits.trigger_messages or length)
+        reserve = self.given.reserve(limits, timeline.offsets[length], folding=too_many)
+        while True:
+            timeline.limit(reserve.taken_from(limits))
+            fold = timeline.planner.fold_at(length)
+            needed = timeline.planner.needed_tokens(fold, length)
+            if needed <= limits.budget_tokens:
+                return fold, reserve
+            if sum(reserve) == reserve.pins:
+                raise BudgetTooSmall(min(needed, reserve.pins + timeline.offsets[length]), limits.budget_tokens)
+            reserve = reserve.less(needed - limits.budget_tokens)
+
+    def _check_summary_tokens(self, needed: int) -> None:
+        if needed > (most := self.limits.summary_tokens or needed):
+            raise ChatError(f"memory needs {needed} tokens to hold the pins, but summary-tokens is {most}; raise it")
+
+    def _remember(self, fold: Fold, reserve: Reserve, ledger: Ledger) -> _Memory:
+        blocks = self.drafter.widened(fold.blocks, reserve.corrections)
+        if self.scribe.background:
+            drafts, lacking = self.drafter.held(blocks, ledger)
+            self._prepared = 0 if lacking else self._prepared  # Whatever failed gets another try.
+        else:
+            drafts = self.drafter.drafted(blocks, "memory", ledger)
+        summary, tokens = self.written(fold, reserve, drafts)
+        recall = Recall(self.timeline, fold.cut, summary, self.tokenizer.count)
+        memory = _Memory(fold, reserve, summary, tokens, recall, {})
+        self._memory = memory if self.scribe.background or self.drafter.are_settled(blocks) else None
+        return memory
 
     def _prepare(self, length: int, ledger: Ledger) -> None:
         story = self.timeline.chapters
         if (closed := story.ends[bisect_left(story.ends, length) - 1]) > self._prepared:
-            self._scribe.prepare(story, story.between(self._prepared, closed), ledger)
+            self.scribe.prepare(story, self.drafter.uncorrected(self._prepared, closed), ledger)
             self._prepared = closed
 
     def _recalls(self, memory: _Memory, length: int) -> tuple[dict[int, str], int]:
@@ -146,56 +172,3 @@ class Chronicle:
                 blocks[index], tokens = memory.recalled[index]
                 spent += tokens
         return blocks, spent
-
-    def _drafted(self, blocks: Sequence[Block], slot: str, ledger: Ledger) -> list[_Draft]:
-        story = self.timeline.chapters
-        missing = [block for block in blocks if block not in self._drafts]
-        chapters = [story.between(block.start, block.stop) for block in missing]
-        notes = iter(self._scribe.notes(story, [chapter for some in chapters for chapter in some], ledger))
-        by_block = [[next(notes) for _ in some] for some in chapters]
-        by_block = self._scribe.merged(by_block, [block.tokens for block in missing], ledger)
-        drafts = self._drafts | {block: self._draft(block, some) for block, some in zip(missing, by_block, strict=True)}
-        self._drafts = {
-            block: drafts[block] for block in blocks if self._scribe.dry_run or not drafts[block].provisional
-        }
-        if missing:
-            ledger.replace(slot, [drafts[block].key for block in blocks])
-        return [drafts[block] for block in blocks]
-
-    def _draft(self, block: Block, notes: list[Notes]) -> _Draft:
-        lines = [some.lines for some in notes]
-        key = key_for("free", "block", shedding.VERSION, self._tokenizer.name, block.tokens, lines)
-        if stored := self._store.read(key):
-            texts = orjson.loads(stored)
-        else:
-            texts = [render(some.lines) for some in shedding.shed(notes, block.tokens, self._tokenizer.count)]
-            self._store.write(key, orjson.dumps(texts))
-        parts = [(some.start, some.stop, text) for some, text in zip(notes, texts, strict=True)]
-        return _Draft(key, parts, notes[-1].now, any(some.stand_in for some in notes))
-
-    def _now(self, fold: Fold, drafts: Sequence[_Draft]) -> str:
-        if not drafts:
-            return ""
-        passages = self.timeline.chapters.passages
-        return now_line(drafts[-1].now, passages, fold.blocks[-1].stop, fold.now_tokens, self._tokenizer.count)
-
-    def _parts(self, drafts: Sequence[_Draft]) -> list[Part]:
-        """A stretch of which no line was kept counts towards the part before it."""
-        pieces = [piece for draft in drafts for piece in draft.parts]
-        kept = [piece for piece in pieces if piece[2]]
-        parts = []
-        for number, (start, stop, text) in enumerate(kept):
-            stop = max(stop, kept[number + 1][0]) if number + 1 < len(kept) else pieces[-1][1]
-            first, last = self.timeline.messages[start if number else 0], self.timeline.messages[stop - 1]
-            parts.append(
-                Part(text=text, first=first.position, last=last.position, first_date=first.date, last_date=last.date)
-            )
-        return parts
-
-    def _recap(self, drafts: Sequence[_Draft], now: str) -> str:
-        from chatcompact.memory.notes import read_lines
-
-        text = "\n".join(text for draft in drafts for _, _, text in draft.parts)
-        notes = Notes(0, 0, (), read_lines(text, shedding.WRITTEN_WEIGHT)[0])
-        (kept,) = shedding.shed([notes], BRIEF_TOKENS - rough_tokens(now), rough_tokens)
-        return "\n".join(filter(None, [render(kept.lines), now]))

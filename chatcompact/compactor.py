@@ -10,13 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from chatcompact import retelling
 from chatcompact.chats.message import Chat, Message, whole_characters
 from chatcompact.chats.openai_format import messages_from
 from chatcompact.chats.sillytavern import as_sent
 from chatcompact.chronicle import Chronicle
+from chatcompact.editbook import EditBook
+from chatcompact.editor import Editor
 from chatcompact.errors import SettingsError
 from chatcompact.ledger import Ledger, Work
 from chatcompact.memory.assembly import Aside, split_asides
+from chatcompact.memory.edits import lost, lost_notice
 from chatcompact.memory.plan import MIN_BUDGET_TOKENS, MIN_MEMORY_TOKENS, Limits
 from chatcompact.results import Prompt, Summary
 from chatcompact.scribe import Scribe
@@ -91,6 +95,7 @@ class Compactor:
         elif prompt:
             raise SettingsError("a prompt file is for a model; name one with --model")
         self.scribe = Scribe(self.store, dispatcher)
+        self._book = EditBook(self.store)
         self._chronicles: list[Chronicle] = []  # The most recently used comes last.
         self._lock = threading.Lock()
 
@@ -98,12 +103,7 @@ class Compactor:
         """The prompt for the chat's next turn. With `save`, it and its summary are also stored as files."""
         with self._following(chat, next_message) as (chronicle, length, asides, ledger):
             prompt = chronicle.prompt(length, asides, ledger)
-            if save:
-                prompt = replace(
-                    prompt,
-                    summary_file=ledger.file("memory_file", prompt.summary.encode(), ".txt"),
-                    prompt_file=ledger.file("prompt_file", orjson.dumps(prompt.messages), ".json"),
-                )
+            prompt = _saved(prompt, ledger) if save else prompt
         self._count(prompt.work, saved_tokens=prompt.chat_tokens - prompt.tokens if save else 0)
         return prompt
 
@@ -113,10 +113,23 @@ class Compactor:
 
         return await asyncio.to_thread(self.compact, chat, next_message=next_message)
 
-    def summarize(self, chat: Messages, *, brief: bool = False, save: bool = False) -> Summary:
-        """The summary of the whole chat, or with `brief` a recap of about 200 words."""
+    def export(self, chat: Messages, *, save: bool = False) -> Prompt:
+        """A prompt for another program to play on from: folded now, even if the chat fits, and with no recall."""
+        with self._following(chat) as (chronicle, length, asides, ledger):
+            prompt = retelling.export(chronicle, length, asides, ledger)
+            prompt = _saved(prompt, ledger) if save else prompt
+        self._count(prompt.work)
+        return prompt
+
+    def summarize(
+        self, chat: Messages, *, brief: bool = False, by_chapter: bool = False, save: bool = False
+    ) -> Summary:
+        """The summary of the whole chat, or with `brief` a recap of about 200 words.
+
+        With `by_chapter`, its parts are each chapter's notes in full, whatever the budget.
+        """
         with self._following(chat) as (chronicle, length, _, ledger):
-            summary = chronicle.summary(length, ledger, brief=brief)
+            summary = retelling.summary(chronicle, length, ledger, brief=brief, by_chapter=by_chapter)
             if save:
                 summary = replace(summary, summary_file=ledger.file("summary_file", summary.text.encode(), ".txt"))
         self._count(summary.work)
@@ -128,6 +141,12 @@ class Compactor:
             for length in lengths:
                 ledger.work = Work()
                 yield chronicle.prompt(length, [aside for aside in asides if aside[0] <= length], ledger)
+
+    @contextmanager
+    def editing(self, chat: Messages) -> Iterator[Editor]:
+        """Pin facts and correct notes. Every `Compactor` on this cache sees the change on its next call."""
+        with self._following(chat) as (chronicle, length, _, ledger):
+            yield Editor(chronicle, length, self._book, ledger)
 
     def state_of(self, chat: Messages) -> ChatState:
         """How the cache knows this chat."""
@@ -143,13 +162,16 @@ class Compactor:
             chat = Chat(tuple(messages_from(chat)))
         messages, asides = split_asides(chat if next_message is None else [*chat, _said_next(chat, next_message)])
         chronicle, shared_length = self._borrow(messages)
-        chronicle.follow(messages, shared_length)
+        chronicle.follow(messages, shared_length, self._book.read(), chat.carried)
 
         def state() -> ChatState:
             chapters = chronicle.timeline.chapters.between(0, len(messages))
             return ChatState(path=_storable(chat.path), chapters=[chapter.id for chapter in chapters])
 
         ledger = Ledger(self.store, state, lambda index: messages[index].position)
+        if edits := chronicle.edits.entries:
+            strays = lost(edits, chronicle.placed, chronicle.timeline.marks, _storable(chat.path), len(messages))
+            ledger.work.notices += map(lost_notice, strays)
         try:
             yield chronicle, len(messages), asides, ledger
         finally:
@@ -174,6 +196,14 @@ class Compactor:
         counts = {"hits": work.cache_hits, "misses": work.summarizer_calls, "saved_tokens": saved_tokens}
         if any(counts.values()) and not self.scribe.dry_run:
             add_usage(self.store, "", counts)
+
+
+def _saved(prompt: Prompt, ledger: Ledger) -> Prompt:
+    return replace(
+        prompt,
+        summary_file=ledger.file("memory_file", prompt.summary.encode(), ".txt"),
+        prompt_file=ledger.file("prompt_file", orjson.dumps(prompt.messages), ".json"),
+    )
 
 
 def _said_next(chat: Chat, text: str) -> Message:

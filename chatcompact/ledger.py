@@ -1,6 +1,6 @@
 """The record of one call: which summaries it made, found or lacked, and which entries it used."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +26,7 @@ class Work:
     cache_hits: int = 0
     stand_ins: list[StandIn] = field(default_factory=list)
     unsent: dict[str, Request] = field(default_factory=dict)  # What a dry run would have asked the model, by key.
+    notices: list[str] = field(default_factory=list)  # On pins and corrections that have lost their place.
 
 
 class Ledger:
@@ -36,6 +37,7 @@ class Ledger:
         self._position = position
         self._entries: dict[str, list[str]] = {}
         self._latest: dict[str, list[str]] = {}
+        self._edits: set[str] = set()
 
     @cached_property
     def chat(self) -> ChatState:
@@ -43,6 +45,13 @@ class Ledger:
 
     def use(self, key: str, sources: Sequence[str]) -> None:
         self._entries[key] = list(sources)
+
+    def keys_of(self, sources: Sequence[str]) -> list[str]:
+        """The entries for these chapters that have been used since the last save."""
+        return [key for key, used in self._entries.items() if used == list(sources)]
+
+    def use_edits(self, ids: Iterable[str]) -> None:
+        self._edits.update(ids)
 
     def replace(self, slot: str, keys: list[str]) -> None:
         """Keep these entries only until the slot is filled again, so that they do not pile up turn by turn."""
@@ -59,6 +68,6 @@ class Ledger:
 
     def save(self) -> None:
         """Write to the chat's manifest, if there is anything new to write."""
-        if self._entries or self._latest:
-            record(self._store, self.chat, self._entries, self._latest)
-            self._entries, self._latest = {}, {}
+        if self._entries or self._latest or self._edits:
+            record(self._store, self.chat, self._entries, self._latest, self._edits)
+            self._entries, self._latest, self._edits = {}, {}, set()

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from chatcompact.chats.message import Carried
 from chatcompact.ledger import Work
 
 
@@ -13,7 +14,7 @@ class Prompt:
     messages: list[dict[str, Any]]  # Ready for the openai client.
     tokens: int  # What the budget counts: memory, tail and recall, but not the caller's own system text.
     chat_tokens: int  # The same count for sending everything.
-    summary: str  # The memory without its heading. Empty if the chat fits.
+    summary: str  # The memory without its heading. If the chat fits, only its pins.
     memory_tokens: int
     recall_tokens: int
     folded: int  # How many messages come before the tail.
@@ -21,6 +22,7 @@ class Prompt:
     work: Work
     summary_file: Path | None = None
     prompt_file: Path | None = None
+    carried: Carried | None = None  # From `export`: the memory, for a new chat to start with.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,8 @@ class Part:
 @dataclass(frozen=True, kw_only=True)
 class Summary:
     text: str
+    pinned: str
+    earlier: str  # The notes carried over from the chat that this one continues.
     parts: list[Part]
     now: str
     work: Work

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from chatcompact.errors import SettingsError
 from chatcompact.ledger import Ledger
 from chatcompact.memory.arcs import arc_allowance, next_merges
 from chatcompact.memory.chapters import Chapter, Chapters
@@ -46,6 +47,29 @@ class Scribe:
             else:
                 notes.append(_shortened(orders[chapter], [self._embedded(chapter, ledger)]))
         return notes
+
+    def readable_notes(self, story: Chapters, chapters: Sequence[Chapter], ledger: Ledger) -> list[Notes]:
+        """Notes to be read as they are. The embedded summariser's are made long, for a merge to choose from."""
+        notes = self.notes(story, chapters, ledger)
+        if self.dispatcher:
+            return notes
+        return [_shortened(notes_order(story, chapter), [some]) for chapter, some in zip(chapters, notes, strict=True)]
+
+    def redo(self, story: Chapters, chapters: Sequence[Chapter], ledger: Ledger) -> None:
+        """Ask the model for these notes again. The old ones stay unless it gives new ones."""
+        if self.dispatcher is None:
+            raise SettingsError("the embedded summariser would write the same notes again; name a model with --model")
+        for order in (notes_order(story, chapter) for chapter in chapters if chapter.transcript):
+            hits = ledger.work.cache_hits
+            (old,) = self.dispatcher.fill([order], ledger)
+            if old and ledger.work.cache_hits > hits:
+                (key,) = ledger.keys_of(order.sources)
+                self._store.delete(key)
+                try:
+                    self.dispatcher.fill([order], ledger)
+                finally:
+                    if self._store.read(key) is None:
+                        self._store.write(key, old.encode())
 
     def prepare(self, story: Chapters, chapters: Sequence[Chapter], ledger: Ledger) -> None:
         """Start on chapters' notes ahead of their fold, without waiting for them."""

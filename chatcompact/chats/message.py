@@ -1,7 +1,7 @@
 """What a chat is once it has been read, whatever it was read from."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, overload
@@ -41,6 +41,16 @@ class Message(NamedTuple):
         return parse_date(self.sent)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Carried:
+    """The memory that a chat has from the one that it continues, whose messages it does not hold."""
+
+    notes: str = ""
+    corrected: list[str] = field(default_factory=list)  # The lines of the notes that the user wrote.
+    pins: dict[str, str] = field(default_factory=dict)  # By id.
+    story_tokens: int = 0  # The size of the messages that the notes stand for.
+
+
 @dataclass(frozen=True)
 class Chat(Sequence[Message]):
     """The visible messages, in order. A slice is a chat too."""
@@ -51,6 +61,7 @@ class Chat(Sequence[Message]):
     character_name: str = ""
     hidden_story: int = 0  # Hidden messages that look like story and were left out.
     warnings: tuple[str, ...] = ()
+    carried: Carried = field(default_factory=Carried, hash=False)
 
     def __len__(self) -> int:
         return len(self.messages)

@@ -11,7 +11,7 @@ from chatcompact.chats.message import Message
 from chatcompact.chats.openai_format import to_dict
 from chatcompact.chats.words import is_chinese
 from chatcompact.memory.chapters import Passage
-from chatcompact.tokens import Count
+from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Count
 
 Aside = tuple[int, Message]  # A passing message, and how many of the chat's own come before it.
 
@@ -38,10 +38,22 @@ def now_line(now: str, passages: Sequence[Passage], stop: int, allowance_tokens:
     return label + "; ".join(parts) if parts else ""
 
 
+def joined(texts: Iterable[str], separator: str = "\n") -> str:
+    return separator.join(filter(None, texts))
+
+
+def pin_lines(pins: Iterable[str]) -> str:
+    return "\n".join(f"切记：{pin}" if is_chinese(pin) else f"Remember: {pin}" for pin in pins)
+
+
 def memory_text(summary: str) -> str:
     if not summary:
         return ""
     return f"[前情提要]\n{summary}" if is_chinese(summary) else f"[Notes on the chat so far, oldest first]\n{summary}"
+
+
+def memory_tokens(summary: str, count: Count) -> int:
+    return count(memory_text(summary)) + MESSAGE_OVERHEAD_TOKENS if summary else 0
 
 
 def prompt_messages(

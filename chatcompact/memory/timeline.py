@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from chatcompact.chats.markup import story_of
 from chatcompact.chats.message import Message
+from chatcompact.memory.anchors import Marks
 from chatcompact.memory.chapters import Chapters, Passage
+from chatcompact.memory.index import Index
 from chatcompact.memory.plan import Limits, Planner
-from chatcompact.memory.search import Index
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Count
 
 
@@ -19,6 +20,8 @@ class Timeline:
         self.offsets = [0]  # offsets[n] is the size of the first n messages, in tokens.
         self.chapters = Chapters()
         self.index = Index(self.chapters.passages)
+        self.marks = Marks(self.chapters.passages)
+        self.corrected: list[range] = []  # The messages whose notes are the user's own. Its owner keeps this.
         self.planner = Planner(limits, self.messages, self.offsets, self.chapters.ends)
         self._count = count
 
@@ -40,7 +43,7 @@ class Timeline:
         if shared_length == len(messages):
             return
         del self.messages[shared_length:], self.offsets[shared_length + 1 :]
-        for part in (self.chapters, self.index, self.planner):
+        for part in (self.chapters, self.index, self.marks, self.planner):
             part.rewind(shared_length)
         last_reply = next((message.text for message in reversed(self.messages) if message.role == "assistant"), "")
         for message in messages[shared_length:]:

@@ -1,6 +1,6 @@
 """A manifest for each chat: every entry that it has used, so that they can be found again to prune or forget."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import orjson
@@ -27,6 +27,7 @@ class Manifest:
     part_chapters: list[str] = field(default_factory=list)  # Half chapters folded since the chat last changed.
     entries: dict[str, list[str]] = field(default_factory=dict)  # Each summary's key, and the chapters behind it.
     latest: dict[str, list[str]] = field(default_factory=dict)  # Keys that are kept only until replaced.
+    edits: list[str] = field(default_factory=list)  # The ids of the pins and corrections that it has had.
 
     def keys(self) -> set[str]:
         return {*self.entries, *(key for keys in self.latest.values() for key in keys)}
@@ -37,7 +38,9 @@ class Manifest:
         return {key for key, sources in self.entries.items() if not current.issuperset(sources)}
 
 
-def record(store: Store, chat: ChatState, entries: dict[str, list[str]], latest: dict[str, list[str]]) -> None:
+def record(
+    store: Store, chat: ChatState, entries: dict[str, list[str]], latest: dict[str, list[str]], edits: Iterable[str]
+) -> None:
     """Add entries to a chat's manifest, and delete whatever `latest` replaces."""
     with store.lock("chats/all"):
         stored = store.read(chat.key)
@@ -49,6 +52,7 @@ def record(store: Store, chat: ChatState, entries: dict[str, list[str]], latest:
         manifest.part_chapters = sorted(used.union(manifest.part_chapters).difference(chat.chapters))
         manifest.entries |= entries
         manifest.latest |= latest
+        manifest.edits = sorted({*manifest.edits, *edits})
         if (body := orjson.dumps(manifest)) != stored:
             store.write(chat.key, body)
         for key in before - manifest.keys():

@@ -42,17 +42,26 @@ def forget(store: Store, chat: ChatState) -> int:
         doomed: set[str] = set()
         spared: set[str] = set()
         for key, manifest in read_manifests(store):
-            if key == chat.key or _is_former_self(manifest, chat):
+            if _is_own(key, manifest, chat):
                 doomed |= {key, *manifest.keys()}
             else:
                 spared |= manifest.keys()
         return _delete(store, doomed - spared)
 
 
-def _is_former_self(manifest: Manifest, chat: ChatState) -> bool:
-    """A chat that opens the same way, and has no file of its own to make it a branch or a copy."""
+def edits_used(store: Store, chat: ChatState) -> tuple[set[str], set[str]]:
+    """The ids of the pins and corrections that this chat has had, and of those that any other has."""
+    own: set[str] = set()
+    others: set[str] = set()
+    for key, manifest in read_manifests(store):
+        (own if _is_own(key, manifest, chat) else others).update(manifest.edits)
+    return own, others
+
+
+def _is_own(key: str, manifest: Manifest, chat: ChatState) -> bool:
+    """The chat's manifest, or one that opens the same way and has no file to make it a branch or a copy."""
     same_opening = bool(chat.chapters) and manifest.chapters[:1] == chat.chapters[:1]
-    return same_opening and not (manifest.path and Path(manifest.path).exists())
+    return key == chat.key or (same_opening and not (manifest.path and Path(manifest.path).exists()))
 
 
 def _is_intact(store: Store, key: str) -> bool:

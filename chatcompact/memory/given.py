@@ -1,0 +1,81 @@
+"""What memory holds that no summariser writes: pins, corrections, and the notes carried over from an earlier chat.
+
+Their tokens come off the budget before the folds are planned, so they have room however long the chat is.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from chatcompact.chats.message import Carried
+from chatcompact.memory.assembly import memory_tokens, pin_lines
+from chatcompact.memory.edits import Placed, corrections_among
+from chatcompact.memory.notes import Notes, read_lines
+from chatcompact.memory.plan import MIN_MEMORY_TOKENS, Limits
+from chatcompact.summarizers.shedding import KEPT_WEIGHT, WRITTEN_WEIGHT
+from chatcompact.tokens import Count
+
+_LEAST_CARRIED_SHARE = 1 / 3
+
+
+class Reserve(NamedTuple):
+    """Tokens set aside. Pins always get theirs; the others give way to the newest message."""
+
+    pins: int = 0  # With memory's heading.
+    corrections: int = 0
+    carried: int = 0
+
+    def taken_from(self, limits: Limits) -> Limits:
+        if not (total := sum(self)):
+            return limits
+        summary_tokens = limits.summary_tokens and max(MIN_MEMORY_TOKENS, limits.summary_tokens - total)
+        return replace(limits, pinned_tokens=total, summary_tokens=summary_tokens)
+
+    def less(self, tokens: int) -> "Reserve":
+        carried = max(0, self.carried - tokens)
+        return Reserve(self.pins, max(0, self.corrections - (tokens - (self.carried - carried))), carried)
+
+
+class Given:
+    def __init__(self, placed: Sequence[Placed], carried: Carried, unpinned: Collection[str], count: Count) -> None:
+        self.pins = {id: text for id, text in carried.pins.items() if id not in unpinned}
+        self.pins |= {each.edit.id: each.edit.text for each in placed if not each.edit.covers}
+        self.pinned_text = pin_lines(self.pins.values())
+        self.corrections = [
+            Notes(each.start, each.stop, (), *read_lines(each.edit.text, KEPT_WEIGHT))
+            for each in corrections_among(placed)
+        ]
+        self.correction_tokens = [sum(count(line.text) + 1 for line in notes.lines) for notes in self.corrections]
+        self.carried = carried
+        self.carried_tokens = count(carried.notes) + 1 if carried.notes else 0
+        self._pin_tokens = memory_tokens(self.pinned_text or " ", count) + 1 if self.pins or carried.notes else 0
+
+    def reserve(self, limits: Limits, chat_tokens: int, *, folding: bool) -> Reserve:
+        """Unless a fold is certain, a chat that fits beside its pins and carried notes keeps all its room."""
+        whole = Reserve(self._pin_tokens, 0, self.carried_tokens)
+        most = limits.summary_tokens or limits.budget_tokens
+        if not folding and sum(whole) <= min(most, limits.budget_tokens - chat_tokens):
+            return whole
+        room = max(0, min(limits.budget_tokens // 2, most - MIN_MEMORY_TOKENS) - self._pin_tokens)
+        corrections = min(room, sum(self.correction_tokens))
+        # The earlier chat's share falls as this one grows, but only when it doubles, since each step is a new plan.
+        earlier = self.carried.story_tokens
+        share = max(_LEAST_CARRIED_SHARE, earlier / (earlier + (1 << chat_tokens.bit_length())))
+        return Reserve(self._pin_tokens, corrections, min(self.carried_tokens, int((room - corrections) * share)))
+
+    def carried_notes(self) -> Notes:
+        lines, _ = read_lines(self.carried.notes, WRITTEN_WEIGHT)
+        kept = set(self.carried.corrected)
+        return Notes(
+            0, 0, (), tuple(line._replace(weight=KEPT_WEIGHT) if line.text in kept else line for line in lines)
+        )
+
+    def carrying(self, notes: str, chat_tokens: int) -> Carried:
+        """These notes and the pins, as the chat that continues this one receives them."""
+        typed = {line.text for some in self.corrections for line in some.lines}.union(self.carried.corrected)
+        return Carried(
+            notes=notes,
+            corrected=[line for line in notes.split("\n") if line in typed],
+            pins=self.pins,
+            story_tokens=self.carried.story_tokens + chat_tokens,
+        )
