@@ -8,14 +8,15 @@ from decimal import Decimal
 from typing import NamedTuple
 
 import genai_prices
-from genai_prices.types import ModelInfo, ModelPrice
+from genai_prices.types import ModelInfo, ModelPrice, TieredPrices, calc_unit_price
 
 from chatcompact.errors import SettingsError
 
 _FIGURE = r"\s*(\d{1,9}(?:\.\d*)?|\.\d+)\s*"
 _OWN_PRICE = re.compile(rf"\s*(\S+?)\s*={_FIGURE}/{_FIGURE}/{_FIGURE}(?:/{_FIGURE})?")
 _OWN_RATES = ("input_mtok", "cache_read_mtok", "output_mtok", "cache_write_mtok")
-_OFF_PEAK = time(12)
+_HOURS = range(24)
+_OFF_PEAK_HOUR = 12
 _SATURDAY = 5
 
 
@@ -32,8 +33,8 @@ class Tariff:
     day: date
     source: str = ""  # Empty if there is no price.
     context_tokens: int | None = None
-    _rates: ModelInfo | ModelPrice | None = None
-    _peaks_on_weekdays_only: bool = False
+    rates_by_hour: tuple[ModelPrice, ...] = ()
+    peaks_on_weekdays_only: bool = False
 
     def cost(
         self,
@@ -45,22 +46,18 @@ class Tariff:
         at: datetime | None = None,
     ) -> Cost:
         """One request, whose input includes what was cached and written. `at`, in UTC, decides if it is at peak."""
-        if self._rates is None:
+        if not self.rates_by_hour:
             return Cost(None, None)
-        rates = self._rates if isinstance(self._rates, ModelPrice) else self._rates.get_prices(self._moment(at))
-        usage = genai_prices.Usage(
-            input_tokens=input_tokens,
-            cache_read_tokens=cached_tokens,
-            cache_write_tokens=written_tokens,
-            output_tokens=output_tokens,
-        )
-        price = rates.calc_price(usage)
-        return Cost(price["total_price"] - price["output_price"], price["output_price"])
+        off_peak = at is None or (self.peaks_on_weekdays_only and at.weekday() >= _SATURDAY)
+        rates = self.rates_by_hour[at.hour if at and not off_peak else _OFF_PEAK_HOUR]
 
-    def _moment(self, at: datetime | None) -> datetime:
-        if at is None or (self._peaks_on_weekdays_only and at.weekday() >= _SATURDAY):
-            return datetime.combine(self.day, _OFF_PEAK, UTC)
-        return datetime.combine(self.day, at.time(), UTC)
+        # The library's `calc_price` checks its whole table on each call, which would double the time that bills take.
+        def usd(rate: Decimal | TieredPrices | None, tokens: float) -> Decimal:
+            return calc_unit_price(rates.input_mtok if rate is None else rate, tokens, input_tokens, 1_000_000)
+
+        plain = usd(rates.input_mtok, input_tokens - cached_tokens - written_tokens)
+        cache = usd(rates.cache_read_mtok, cached_tokens) + usd(rates.cache_write_mtok, written_tokens)
+        return Cost(plain + cache, usd(rates.output_mtok, output_tokens))
 
 
 class Prices:
@@ -75,12 +72,13 @@ class Prices:
         provider, listed = _listed(model)
         context_tokens = listed.context_window if listed else None
         if own := self._own.get(model.lower()):
-            return Tariff(model, day, "--prices", context_tokens, own)
+            return Tariff(model, day, "--prices", context_tokens, (own,) * len(_HOURS))
         if listed is None:
             return Tariff(model, day)
         source = f"genai-prices {genai_prices.__version__}, {provider}"
+        rates = tuple(listed.get_prices(datetime.combine(day, time(hour), UTC)) for hour in _HOURS)
         # genai-prices knows DeepSeek's peak hours, but not that weekends have none.
-        return Tariff(model, day, source, context_tokens, listed, provider == "deepseek")
+        return Tariff(model, day, source, context_tokens, rates, provider == "deepseek")
 
 
 def total_usd(costs: Iterable[Decimal | None]) -> Decimal | None:

@@ -1,0 +1,79 @@
+"""Set replay's tokens and hits beside a slow count that compares the real prompts' text, line by line.
+
+usage: python benchmarks/replay_agreement.py BUDGET CHAT.jsonl...
+
+The count shares no code with replay. Neither lets the cache expire, and swipes are left out.
+"""
+
+import math
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from chatcompact import Chat, Compactor, read_chat
+from chatcompact.billing.bills import Service
+from chatcompact.billing.caches import rule_for
+from chatcompact.billing.policies import OURS
+from chatcompact.billing.prices import Prices
+from chatcompact.billing.replay import replay
+from chatcompact.billing.script import script_of
+
+Counts = dict[str, tuple[int, int]]  # For each rule: tokens sent, and tokens cached.
+
+
+def counted(chat: Chat, compactor: Compactor) -> Counts:
+    count = cache(compactor.tokenizer.count)
+    seen: set[int] = set()
+    stored: set[int] = set()
+    sent = shared = reused = 0
+    for length, reply in enumerate(chat):
+        if length == 0 or reply.role != "assistant":
+            continue
+        prompt = compactor.compact(chat[:length]).messages
+        request = dict(_prefixes(prompt, count))
+        answered = dict(_prefixes([*prompt, {"role": "assistant", "content": reply.content}], count))
+        parting = max(seen.intersection(request), key=request.__getitem__, default=0)
+        sent += max(request.values())
+        shared += request.get(parting, 0)
+        reused += max((request[key] for key in stored.intersection(request)), default=0)
+        stored |= {next(reversed(request)), next(reversed(answered)), parting}
+        seen.update(answered)
+    return {"prefix": (sent, shared), "deepseek": (sent, reused)}
+
+
+def replayed(chat: Chat, compactor: Compactor) -> Counts:
+    script = script_of(Chat(tuple(message._replace(swipes=1) for message in chat)), compactor.tokenizer.count)
+    found = {}
+    for rule in ("prefix", "deepseek"):
+        service = Service(Prices().tariff(compactor.chat_model), rule_for(compactor.chat_model, rule, math.inf))
+        totals = replay(script, compactor, service, service, [OURS]).bills[OURS].totals
+        found[rule] = totals.sent_tokens, totals.cached_tokens
+    return found
+
+
+def _prefixes(messages: list[dict[str, Any]], count: Callable[[str], int]) -> Iterator[tuple[int, int]]:
+    key = tokens = 0
+    for message in messages:
+        lines = message["content"].splitlines(keepends=True)
+        for piece, size in [((message["role"],), 4), *((line, count(line)) for line in lines)]:
+            key, tokens = hash((key, piece)), tokens + size
+            yield key, tokens
+
+
+def main(budget: str, *paths: str) -> None:
+    for path in paths:
+        with tempfile.TemporaryDirectory() as folder:
+            chat, compactor = read_chat(path), Compactor(budget=int(budget), tokenizer="cl100k_base", cache=folder)
+            expected = counted(chat, compactor)
+            for rule, (sent, cached) in replayed(chat, compactor).items():
+                print(
+                    f"{Path(path).name} {rule:8} {sent:>11,} sent ({sent / expected[rule][0] - 1:+.2%}), "
+                    f"{cached:>11,} cached ({cached / expected[rule][1] - 1:+.2%})"
+                )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,124 @@
+import csv
+import io
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+from helpers import CASES, run, story_rows, write_chat
+
+SMALL = ("--budget", 1024)
+
+
+@pytest.fixture
+def chat(tmp_path):
+    return write_chat(tmp_path / "chats" / "ferry.jsonl", story_rows(61))
+
+
+def report(*arguments):
+    result = run("replay", *arguments, *SMALL, "--json")
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def test_the_report_fits_80_columns_says_what_it_counted_and_ends_with_advice(chat, monkeypatch):
+    monkeypatch.chdir(chat.parent)
+    result = run("replay", chat.name, *SMALL, "--sweep", env={"COLUMNS": "200"})
+    assert max(map(len, result.stdout.splitlines())) <= 80
+    text = " ".join(result.stdout.split())
+    assert "No card or preset is counted" in text and "Simulated" in text and "Best budget" in text
+    assert "Cheaper than sending everything: " in text
+    assert text.endswith(report(chat)["advice"])
+
+
+def test_csv_rows_add_up_to_the_json_totals(chat):
+    policies = report(chat)["policies"]
+    rows = list(csv.DictReader(io.StringIO(run("replay", chat, *SMALL, "--csv").stdout)))
+    assert len(rows) == 30 * len(policies)
+    for name, totals in policies.items():
+        for field in ("sent_tokens", "cached_tokens", "folds", "total_usd"):
+            assert sum(float(row[field]) for row in rows if row["policy"] == name) == pytest.approx(totals[field])
+
+
+def test_a_card_and_a_preamble_are_in_every_request(chat, tmp_path):
+    card = tmp_path / "card.json"
+    card.write_text(json.dumps({"description": "row" + " row" * 95}))
+    bare, full = report(chat), report(chat, "--card", card, "--preamble-tokens", 50)
+    assert (full["card_tokens"], full["preamble_tokens"]) == (100, 150)
+    for name, totals in full["policies"].items():
+        assert totals["sent_tokens"] == bare["policies"][name]["sent_tokens"] + 30 * 150
+
+
+def test_replay_asks_no_model_and_counts_nothing_but_estimates_the_summaries(chat, model):
+    options = ("--model", "deepseek-flash", "--base-url", model.url)
+    cold = report(chat, *options)["policies"]["chatcompact"]
+    assert cold["summarizer_calls"] > 0 and cold["summarizer_usd"] > 0
+    assert not model.requests
+    assert json.loads(run("stats", "--json").stdout)["kinds"]["usage"]["entries"] == 0
+    run("compact", chat, *SMALL, *options)
+    assert report(chat, *options)["policies"]["chatcompact"]["summarizer_calls"] < cold["summarizer_calls"]
+
+
+def test_a_model_with_no_price_shows_unknown_until_it_is_given_one(chat, tmp_path):
+    result = run("replay", chat, *SMALL, "--chat-model", "mine", "--sweep", "--html", tmp_path / "page.html")
+    assert ["Total", *["unknown"] * 5] in [line.split() for line in result.stdout.splitlines()]
+    assert "cost unknown" in (tmp_path / "page.html").read_text("utf-8")
+    everything = report(chat, "--chat-model", "mine", "--prices", "mine=1/1/0")["policies"]["everything"]
+    assert everything["total_usd"] == pytest.approx(everything["sent_tokens"] / 1e6)
+
+
+def test_a_folder_gives_totals_and_the_dearest_chats_despite_a_bad_file(chat, monkeypatch):
+    write_chat(chat.with_name("a.jsonl"), story_rows(21))
+    write_chat(chat.with_name("empty.jsonl"), [])
+    chat.with_name("bad.jsonl").write_text("no chat")
+    monkeypatch.chdir(chat.parent)
+    result = run("replay", ".", *SMALL)
+    assert result.returncode == 1 and "bad.jsonl" in result.stderr
+    assert "82 messages, 40 requests" in result.stdout
+    assert result.stdout.index("ferry.jsonl") < result.stdout.index("a.jsonl")
+
+
+def test_every_awkward_chat_gets_a_report(tmp_path):
+    result = run("replay", CASES, "--json", "--sweep", "--html", tmp_path / "page.html")
+    assert result.returncode == 0
+    assert len(result.stdout.splitlines()) == len(list(CASES.rglob("*.jsonl")))
+
+
+def test_a_message_over_the_budget_is_named_with_the_budget_that_it_needs(tmp_path):
+    rows = story_rows(9)
+    rows[3]["mes"] = "row " * 2000
+    result = run("replay", write_chat(tmp_path / "big.jsonl", rows), *SMALL)
+    assert result.returncode == 0 and "message 4 needs --budget 20" in result.stderr
+    assert "Left out of every bill: 1 turn" in result.stdout
+
+
+def test_the_page_never_replaces_an_input(chat):
+    before = chat.read_bytes()
+    assert run("replay", chat, "--html", chat).returncode == 2
+    assert chat.read_bytes() == before
+
+
+def test_a_files_name_stays_text_in_a_spreadsheet(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_chat(tmp_path / "=1+1.jsonl", story_rows(3))
+    assert run("replay", "=1+1.jsonl", "--csv").stdout.splitlines()[1].startswith("'=1+1.jsonl,")
+
+
+def test_the_page_stands_alone_in_a_browser_and_a_files_name_stays_text(tmp_path):
+    if not (browser := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    chat, page = write_chat(tmp_path / "a&amp;b.jsonl", story_rows(61)), tmp_path / "page.html"
+    run("replay", chat, *SMALL, "--html", page)
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking".split()
+    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'browser'}"]
+    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    shown = subprocess.run(
+        [browser, *flags, "--enable-logging=stderr", "--dump-dom", page.as_uri()],
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+    )
+    assert "a&amp;amp;b.jsonl</h1>" in shown.stdout
+    assert shown.stdout.count("<polyline") == 10 and shown.stdout.count('<path class="fold" d="M') == 2
+    assert "CONSOLE" not in shown.stderr  # Where a browser reports a bad coordinate, or a load that was blocked.
