@@ -1,9 +1,10 @@
 """Ask a model for what the cache lacks: in parallel, each summary paid for once and stored as it arrives."""
 
 import logging
+import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 
 from chatcompact.errors import ChatCompactError
@@ -11,7 +12,7 @@ from chatcompact.ledger import Ledger
 from chatcompact.store.base import Store, key_for
 from chatcompact.store.usage import add_usage
 from chatcompact.summarizers.endpoint import Endpoint
-from chatcompact.summarizers.request import Order, Reply, Request
+from chatcompact.summarizers.request import Order, Reply, Request, Usage
 
 Progress = Callable[[int, int], None]  # Told how many more requests were queued, and how many more have ended.
 
@@ -36,11 +37,13 @@ class Dispatcher:
         self.endpoint = endpoint
         self.dry_run = dry_run
         self.background = background
+        self.outcomes = Counter(made=0, failed=0)  # Of the requests sent in the background.
         self._store = store
         self._retry = retry
         self._progress = progress or (lambda queued, ended: None)
         self._pool = ThreadPoolExecutor(jobs, "chatcompact")
         self._queued: set[str] = set()
+        self._counting = threading.Lock()
 
     def fill(self, orders: Sequence[Order], ledger: Ledger) -> list[str | None]:
         """Each order's summary, or None where the embedded summariser must stand in."""
@@ -85,13 +88,19 @@ class Dispatcher:
         return key_for("paid", self.endpoint.identity(order.request))
 
     def _ask_unwatched(self, key: str, request: Request) -> None:
+        made = failed = False
         try:
-            if failure := self._ask(key, request)[0].failure:
-                _log.warning("a summary failed: %s", failure)
-        except ChatCompactError as error:
-            _log.error("%s", error)
+            reply, asked = self._ask(key, request)
+            made, failed = asked and bool(reply.text), not reply.text
+            if failed:  # A server's own words follow the colon, and may quote the chat.
+                _log.warning("a summary failed: %s", reply.failure.partition(": ")[0])
+        except Exception as error:  # No one reads this future, so a bug would otherwise go unseen.
+            failed = True
+            _log.error("a summary failed: %s", error, exc_info=not isinstance(error, ChatCompactError))
         finally:
             self._queued.discard(key)
+            with self._counting:
+                self.outcomes.update(made=int(made), failed=int(failed))
 
     def _stored(self, key: str) -> Reply | None:
         if text := self._store.read(key):
@@ -129,7 +138,8 @@ class Dispatcher:
                 self._store.write(key, reply.text.encode())
             elif reply.rejected:
                 self._store.write(_rejection_key(key), reply.failure.encode())
-        add_usage(self._store, self.endpoint.model, _counts(reply, time.monotonic() - started))
+        counts = {"requests": 1, "failures": int(not reply.text), "seconds": time.monotonic() - started}
+        add_usage(self._store, self.endpoint.model, counts | usage_counts(reply.usage))
         return reply, True
 
 
@@ -137,9 +147,10 @@ def _rejection_key(key: str) -> str:
     return key_for("free", "rejected", key)
 
 
-def _counts(reply: Reply, seconds: float) -> dict[str, float]:
-    counts = defaultdict(float, requests=1, failures=int(not reply.text), seconds=seconds)
-    for usage in reply.usage:
+def usage_counts(usages: Iterable[Usage]) -> dict[str, float]:
+    """Counters for `add_usage`. Tokens are counted only where they are needed to work out a cost."""
+    counts: dict[str, float] = defaultdict(float)
+    for usage in usages:
         if usage.cost_usd is not None:
             counts["reported_usd"] += usage.cost_usd
         elif usage.input_tokens is None or usage.output_tokens is None:

@@ -1,0 +1,1 @@
+"""The live proxy: an OpenAI-compatible server around one `Compactor`."""
