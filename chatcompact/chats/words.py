@@ -51,6 +51,16 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
+def keys(text: str) -> set[str]:
+    """Stems, and single characters of unspaced scripts: coarser than `terms`, and much quicker to gather."""
+    found = set(map(stem, set(words(text))))
+    found.discard("")
+    if not text.isascii():
+        found.update("".join(_RUN.findall(text)))
+        found.difference_update(SMALL_CHARACTERS)
+    return found
+
+
 def terms(text: str) -> set[str]:
     found = set(map(stem, words(text)))
     found.discard("")
@@ -64,6 +74,14 @@ def terms(text: str) -> set[str]:
 def stem(word: str) -> str:
     """The stem of a lower-case word, or "" for a small word. A stemmer is not thread-safe, and is cheap to make."""
     return "" if word in SMALL_WORDS else str(Stemmer.Stemmer("english", 0).stemWord(_IRREGULAR.get(word, word)))
+
+
+def is_unspaced(term: str) -> bool:
+    return term >= "\u0e00" and bool(_RUN.match(term))
+
+
+def is_pair(term: str) -> bool:
+    return len(term) == 2 and is_unspaced(term)
 
 
 def is_chinese(text: str) -> bool:

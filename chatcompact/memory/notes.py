@@ -43,4 +43,4 @@ def render(lines: Iterable[Line]) -> str:
 
 
 def join_sentences(sentences: Iterable[str]) -> str:
-    return re.sub("(?<=[。！？]) ", "", " ".join(sentences)).replace("* *", " ")
+    return re.sub("(?<=[。！？]) ", "", " ".join(sentences).replace("* *", " "))

@@ -22,12 +22,13 @@ MIN_BUDGET_TOKENS = 512
 MIN_MEMORY_TOKENS = 64
 HEADING_TOKENS = 20  # Memory's heading, and the overhead of the message that holds it.
 
-RECALL_SHARE = 0.09
-MEMORY_SHARES = (0.42, 0.68)  # Of the budget. Memory takes what the tail can spare, within these.
-MESSAGES_BETWEEN_FOLDS = 11
+# Memory and recall take what the tail can spare of the budget: the first share if messages are long, up to the second.
+MEMORY_SHARES = (0.5, 0.66)
+RECALL_SHARES = (0.08, 0.19)
+MESSAGES_BETWEEN_FOLDS = 14
 NOTES_DENSITY = 0.35  # Notes are at most this share of what they cover.
-FRESH_SHARE = 1 / 16  # Of memory: the least that the latest fold's notes get.
-SPARE_SHARE = 0.28  # Of memory: the most that a rewrite leaves free.
+FRESH_SHARE = 1 / 24  # Of memory: the least that the latest fold's notes get.
+SPARE_SHARE = 0.3  # Of memory: the most that a rewrite leaves free.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +61,11 @@ class Fold:
     recall_tokens: int = 0
 
 
+class _Allowances(NamedTuple):
+    memory: int
+    recall: int
+
+
 class Planner:
     """Reads three lists that its owner keeps: messages, their running token totals, and chapter ends."""
 
@@ -89,7 +95,7 @@ class Planner:
     def whole(self, length: int) -> Fold:
         """A fold that leaves no tail, for a summary of the whole chat."""
         last = self.fold_at(length)
-        return self._fold(last, at=length, cut=length, covered=length, allowance=self._memory_allowance(length))
+        return self._fold(last, at=length, cut=length, covered=length)
 
     def needed_tokens(self, fold: Fold, length: int) -> int:
         return self.limits.pinned_tokens + fold.memory_tokens + fold.recall_tokens + self._size(fold.cut, length)
@@ -102,16 +108,15 @@ class Planner:
         cut = self._tail_start(last, at)
         if cut == 0:
             return last
-        allowance = self._memory_allowance(at)
         end_index = bisect_left(self._ends, cut)
         if end_index < len(self._ends) and self._ends[end_index] < at - 1:
-            return self._fold(last, at=at, cut=cut, covered=self._ends[end_index], allowance=allowance)
+            return self._fold(last, at=at, cut=cut, covered=self._ends[end_index])
         # Folding half a chapter means summarising it twice, so a somewhat longer tail is better.
         end = self._ends[end_index - 1]
-        room = limits.budget_tokens - limits.pinned_tokens - allowance - self._recall_allowance() - self._size(cut, at)
+        room = limits.budget_tokens - limits.pinned_tokens - sum(self._allowances(at)) - self._size(cut, at)
         if end > last.cut and self._size(end, cut) <= room // 3 and not too_many:
             cut = end
-        return self._fold(last, at=at, cut=cut, covered=cut, allowance=allowance)
+        return self._fold(last, at=at, cut=cut, covered=cut)
 
     def _tail_start(self, last: Fold, at: int) -> int:
         """Keep the newest message, and as many more as were asked for and fit. A tool call stays with its results."""
@@ -128,24 +133,24 @@ class Planner:
             cut = start
         return cut
 
-    def _memory_allowance(self, at: int) -> int:
+    def _allowances(self, at: int) -> _Allowances:
         limits = self.limits
-        budget = max(0, limits.budget_tokens - limits.pinned_tokens)
-        tail = (limits.keep_messages + MESSAGES_BETWEEN_FOLDS) * self._size(0, at) // at
-        least, most = (int(budget * share) for share in MEMORY_SHARES)
-        allowance = min(max(least, budget - self._recall_allowance() - tail), most, limits.summary_tokens or most)
-        return max(MIN_MEMORY_TOKENS, allowance)
+        budget = max(1, limits.budget_tokens - limits.pinned_tokens)
+        tail_share = (limits.keep_messages + MESSAGES_BETWEEN_FOLDS) * self._size(0, at) / at / budget
+        least, most = (memory + recall for memory, recall in zip(MEMORY_SHARES, RECALL_SHARES, strict=True))
+        ease = min(1, max(0, (1 - tail_share - least) / (most - least)))
+        memory, recall = (int(budget * (low + ease * (high - low))) for low, high in (MEMORY_SHARES, RECALL_SHARES))
+        memory = max(MIN_MEMORY_TOKENS, min(memory, limits.summary_tokens or memory))
+        return _Allowances(memory, recall if limits.recall else 0)
 
-    def _recall_allowance(self) -> int:
-        return int(self.limits.budget_tokens * RECALL_SHARE) if self.limits.recall else 0
-
-    def _fold(self, last: Fold, *, at: int, cut: int, covered: int, allowance: int) -> Fold:
+    def _fold(self, last: Fold, *, at: int, cut: int, covered: int) -> Fold:
+        allowances = self._allowances(at)
         left = max(MIN_MEMORY_TOKENS, self.limits.budget_tokens - self.limits.pinned_tokens - self._size(cut, at))
-        recall = min(self._recall_allowance(), (left - MIN_MEMORY_TOKENS) // 4)
-        memory = min(allowance, left - recall)
+        recall = min(allowances.recall, (left - MIN_MEMORY_TOKENS) // 4)
+        memory = min(allowances.memory, left - recall)
         now = min(memory // 8, 120)
         frame = HEADING_TOKENS + now
-        blocks = layout = self._laid_out(last.layout, covered, at, allowance - frame)
+        blocks = layout = self._laid_out(last.layout, covered, at, allowances.memory - frame)
         if frame + _total(layout) > memory:
             blocks = (Block(0, covered, memory - frame),)
         return Fold(

@@ -1,24 +1,73 @@
-"""Fit notes into an allowance by shedding their least useful lines. This is how the embedded summariser merges."""
+"""Fit notes into an allowance by shedding their least useful lines. This is how the embedded summariser merges.
 
+A line is worth its own weight plus what it adds: words that are rare in these notes and not yet in a line kept.
+Age plays no part, so the beginning of a long chat has the same chance as its end.
+"""
+
+import heapq
+from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
+from math import fsum, log, log1p
 
-from chatcompact.memory.notes import Notes, render
-from chatcompact.tokens import Count
+from chatcompact.chats.words import terms
+from chatcompact.memory.notes import Line, Notes, render
+from chatcompact.tokens import Count, rough_tokens
 
 VERSION = 1  # Part of every key: raise it when the choice of lines changes.
-WRITTEN_WEIGHT = 1.0
+WRITTEN_WEIGHT = 5.0  # A model's line counts as a good sentence.
+KEPT_WEIGHT = 1000.0  # What the user wrote outranks everything.
+
+_POOL = 8  # Lines are weighed against each other until there are this many times more than fit.
+_SMALLEST_LINE_TOKENS = 4
 
 
 def shed(notes: Sequence[Notes], allowance_tokens: int, count: Count) -> list[Notes]:
-    """What is left of each of the notes. Together, a line break after each, they fit the allowance."""
-    ranked = sorted(((-line.weight, i, j) for i, some in enumerate(notes) for j, line in enumerate(some.lines)))
-    kept = set()
-    for _, i, j in ranked[:2000]:
-        size = count(render([notes[i].lines[j]])) + 1
-        if size <= allowance_tokens:
-            allowance_tokens -= size
-            kept.add((i, j))
+    """What is left of each of the notes. Rendered, with a line break after each line, they fit the allowance."""
+    pool = _pool(notes, allowance_tokens)
+    line_terms = [terms(line.text) for _, _, line in pool]
+    spread = Counter(chain.from_iterable(line_terms))
+    # A pair of Chinese characters is about half a word.
+    novelty = {term: (0.5 if term >= "\u3000" else 1) * 3 / (2 + lines) for term, lines in spread.items()}
+
+    def worth(number: int) -> float:
+        line = pool[number][2]
+        new = fsum(map(novelty.__getitem__, line_terms[number]))
+        return line.weight + 1.3 * log1p(new) - 1.8 * log(rough_tokens(line.text) + 3)
+
+    queue = [(-worth(number), number) for number in range(len(pool))]
+    heapq.heapify(queue)
+    kept: dict[tuple[int, int], Line] = {}
+    turns: dict[tuple[int, int], tuple[dict[int, Line], int]] = {}
+    said: set[str] = set()
+    misfits = 0
+    while queue and allowance_tokens >= _SMALLEST_LINE_TOKENS and misfits < 20:
+        _, number = heapq.heappop(queue)
+        if queue and (current := -worth(number)) > queue[0][0]:  # Lines kept since have made it less new.
+            heapq.heappush(queue, (current, number))
+            continue
+        which, place, line = pool[number]
+        if line.text in said and line.weight < KEPT_WEIGHT:
+            continue
+        # A message's lines share one label, so a line costs what it adds to its message.
+        together, before = turns.get((which, line.turn), ({}, 0))
+        together = dict(sorted({**together, place: line}.items()))
+        size = count(render(together.values()) + "\n")
+        if size - before > allowance_tokens:
+            misfits += 1
+            continue
+        allowance_tokens -= size - before
+        turns[which, line.turn] = together, size
+        kept[which, place] = line
+        said.add(line.text)
+        for term in line_terms[number]:
+            novelty[term] *= 0.3
     return [
-        some._replace(lines=tuple(line for j, line in enumerate(some.lines) if (i, j) in kept))
-        for i, some in enumerate(notes)
+        some._replace(lines=tuple(kept[which, place] for place in range(len(some.lines)) if (which, place) in kept))
+        for which, some in enumerate(notes)
     ]
+
+
+def _pool(notes: Sequence[Notes], allowance_tokens: int) -> list[tuple[int, int, Line]]:
+    lines = [(which, place, line) for which, some in enumerate(notes) for place, line in enumerate(some.lines)]
+    return heapq.nlargest(max(100, _POOL * allowance_tokens // 20), lines, key=lambda entry: entry[2].weight)

@@ -11,7 +11,8 @@ _SCRIPT_LINE = re.compile(r"\**([A-Z][\w'.-]*(?: [A-Z][\w'.-]*){0,2})\**:\** (?=
 _SPEECH = re.compile(r'["“「]([^"“”「」]*+(?<=[,.!?…—~\-*)，。！？～]))["”」]')
 # Stars or brackets mark an action if they open between sentences; within one they are emphasis or an aside.
 _ACTION = re.compile(
-    r"(?:^|(?<=[.!?…~] )|(?<=[.。！？…～]))(?:\*++([^*]{8,}+)\*++|（([^（）]++)）)|\*++([^*]{24,}+)\*++"
+    r"(?:^|(?<=[.!?…~] )|(?<=[.。！？…～])|(?=\*(?:I |我)))"
+    r"(?:\*++([^*]{16,}+(?=\*)|(?:I |我)[^*]*+|[^*]++(?=\*++(?: [^a-z]|$)))\*++|（([^（）]++)）)"
 )
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[MD]r\.)(?<!\bMrs\.)(?<!\b[MS][st]\.)(?<!\.\.) ++(?![a-z])"
@@ -23,13 +24,14 @@ class Sentence(NamedTuple):
     text: str
     spoken: bool
     paragraph: int
-    speaker: str = ""  # Set where the text itself says, as in a script.
+    speaker: str
 
 
-def sentences(text: str) -> Iterator[Sentence]:
+def sentences(text: str, author: str) -> Iterator[Sentence]:
+    """The speaker is the author, unless the text is a script that names its own."""
     quoted = bool(_SPEECH.search(text))
     for number, paragraph in enumerate(text.split("\n")):
-        speaker = ""
+        speaker = author
         if label := _SCRIPT_LINE.match(paragraph):
             speaker, paragraph = label[1] or label[2], paragraph[label.end() :]
         for span, spoken in _quoted_spans(paragraph) if quoted else _starred_spans(paragraph):
@@ -55,7 +57,7 @@ def _quoted_spans(paragraph: str) -> list[tuple[str, bool]]:
 def _starred_spans(paragraph: str) -> list[tuple[str, bool]]:
     if "*" not in paragraph and "（" not in paragraph:
         return [(paragraph, True)]
-    return [(span, index % 4 == 0) for index, span in enumerate(_ACTION.split(paragraph)) if span]
+    return [(span, index % 3 == 0) for index, span in enumerate(_ACTION.split(paragraph)) if span]
 
 
 def _wrapped(text: str) -> list[str]:
