@@ -15,7 +15,7 @@ def prompt(tail_tokens, *, tail="", **system):
     prefixes = [Prefix()]
     for name, tokens in system.items():
         prefixes.append(prefixes[-1].then(name, tokens))
-    return Outline(tuple(prefixes[1:]), prefixes[-1].then(tail, tail_tokens))
+    return Outline(tuple(prefixes[1:]), (prefixes[-1].then(tail, tail_tokens),))
 
 
 def served(rule, *prompts, reply_tokens=100):

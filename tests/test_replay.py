@@ -167,6 +167,22 @@ def test_the_best_budget_is_the_largest_near_the_cheapest_that_leaves_nothing_ou
     assert best_budget(tried) == 4000
 
 
+def test_recall_that_is_withdrawn_breaks_the_cache_from_there_on():
+    class Withdrawing(Compactor):
+        """Puts 10 tokens in front of the newest message, and so takes them from the one before."""
+
+        def play(self, chat, lengths):
+            for prompt in super().play(chat, lengths):
+                *earlier, newest = prompt.messages
+                yield replace(prompt, messages=[*earlier, newest | {"content": "row " * 10 + newest["content"]}])
+
+    compactor, service = Withdrawing(), Service(PRICES.tariff("m"), rule_for("m"))
+    result = replay(script_of(hundreds(6), compactor.tokenizer.count), compactor, service, service)
+    assert column(result, OURS, "prompt_tokens") == [110, 310, 510]
+    assert column(result, OURS, "cached_tokens") == [0, 0, 200]
+    assert +result.bills[OURS].missed_tokens == {"new_text": 100 + 200 + 200, "recall": 10 + 110 + 110}
+
+
 @pytest.mark.parametrize(("path", "budget"), [(CARAVAN, 4096), (ESCORT, 8192)], ids=["English", "Chinese"])
 def test_tokens_and_hits_agree_with_a_count_of_the_real_prompts(path, budget):
     chat, compactor = read_chat(path), Compactor(budget=budget, tokenizer="cl100k_base")

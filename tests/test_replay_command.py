@@ -80,9 +80,10 @@ def test_a_folder_gives_totals_and_the_dearest_chats_despite_a_bad_file(chat, mo
 
 
 def test_every_awkward_chat_gets_a_report(tmp_path):
-    result = run("replay", CASES, "--json", "--sweep", "--html", tmp_path / "page.html")
+    chats = sorted(CASES.glob("[0-9]*.jsonl"))
+    result = run("replay", *chats, "--json", "--sweep", "--html", tmp_path / "page.html")
     assert result.returncode == 0
-    assert len(result.stdout.splitlines()) == len(list(CASES.rglob("*.jsonl")))
+    assert len(result.stdout.splitlines()) == len(chats) > 10
 
 
 def test_a_message_over_the_budget_is_named_with_the_budget_that_it_needs(tmp_path):

@@ -49,12 +49,7 @@ def test_a_speakers_name_stays_text_and_a_bad_file_stops_nothing(tmp_path):
 
 def test_a_new_cache_has_no_hit_rate_or_latency():
     found = stats()
-    assert (found["entries"], found["hit_rate"], found["mean_latency_seconds"], found["spent_usd"]) == (
-        0,
-        None,
-        None,
-        0,
-    )
+    assert (found["entries"], found["hit_rate"], found["mean_latency_seconds"]) == (0, None, None)
 
 
 def test_lifetime_figures_follow_from_what_the_provider_reported(tmp_path, model):
@@ -63,11 +58,15 @@ def test_lifetime_figures_follow_from_what_the_provider_reported(tmp_path, model
     command = ("compact", chat, "--budget", 2048, "--model", "mine", "--base-url", model.url, "--json")
     prompts = [json.loads(run(*command).stdout) for _ in range(2)]
     found, calls = stats("--prices", "mine=1/0/10"), len(model.requests)
-    assert (found["misses"], found["requests"], found["kinds"]["paid"]["entries"]) == (calls, calls, calls)
+    assert (found["misses"], found["summarizer"]["requests"], found["kinds"]["paid"]["entries"]) == (
+        calls,
+        calls,
+        calls,
+    )
     assert found["hits"] == sum(prompt["cache_hits"] for prompt in prompts) > 0
-    assert found["spent_usd"] == pytest.approx(calls * 0.005) and found["mean_latency_seconds"] > 0
+    assert found["summarizer"]["spent_usd"] == pytest.approx(calls * 0.005) and found["mean_latency_seconds"] > 0
     assert found["saved_tokens"] == sum(prompt["chat_tokens"] - prompt["tokens"] for prompt in prompts)
-    assert stats()["spent_usd"] is None and "unknown" in run("stats").stdout
+    assert stats()["summarizer"]["spent_usd"] is None and "unknown" in run("stats").stdout
 
 
 def test_failures_are_counted(tmp_path, model):
@@ -79,15 +78,22 @@ def test_failures_are_counted(tmp_path, model):
 def test_spending_is_unknown_if_a_reply_reported_no_usage(tmp_path):
     store = open_store(tmp_path)
     add_usage(store, "mine", {"requests": 2, "reported_usd": 0.25, "unreported": 1})
-    life = lifetime_of(store, Prices())
+    life = lifetime_of(store, Prices()).summarizer
     assert (life.spent_usd, life.known_spent_usd) == (None, Decimal("0.25"))
+
+
+def test_the_proxys_spending_is_kept_apart_from_the_summarisers(tmp_path):
+    store = open_store(tmp_path)
+    add_usage(store, "mine", {"chat_requests": 2, "chat_input_tokens": 3_000_000, "chat_cached_tokens": 2_000_000})
+    life = lifetime_of(store, Prices("mine=1/0.5/9"))
+    assert (life.proxy.requests, life.proxy.spent_usd, life.summarizer.spent_usd) == (2, 2, 0)
 
 
 def test_many_small_requests_are_not_priced_as_one_long_one(tmp_path):
     store = open_store(tmp_path)
     add_usage(store, "claude-haiku-5-5", {"requests": 1000, "input_tokens": 1_000_000})
     one = Prices().tariff("claude-haiku-5-5").cost(1000, 0).input_usd
-    assert lifetime_of(store, Prices()).spent_usd == 1000 * one
+    assert lifetime_of(store, Prices()).summarizer.spent_usd == 1000 * one
 
 
 def test_counters_lose_nothing_when_processes_add_at_once(tmp_path):

@@ -122,17 +122,18 @@ def combined(parts: Sequence[Totals]) -> Totals:
     return Totals(**sums | {"largest_prompt_tokens": max(columns["largest_prompt_tokens"])})  # type: ignore[arg-type]
 
 
-def _causes(step: Step, served: Served, new_tokens: int) -> dict[str, int]:
+def _causes(step: Step, served: Served, new_tokens: int) -> Counter[str]:
     """Why a request's uncached tokens were not cached. Each token has one cause."""
     left = step.outline.whole.tokens - served.cached_tokens - served.expired_tokens
     recall = min(left, step.new_recall_tokens)
     new_text = min(left - recall, new_tokens)
-    rest = "fold" if step.folds else "minimum"
-    return {"expiry": served.expired_tokens, "recall": recall, "new_text": new_text, rest: left - recall - new_text}
+    causes = Counter(expiry=served.expired_tokens, recall=recall, new_text=new_text)
+    causes[step.rewritten_by or "minimum"] += left - recall - new_text
+    return causes
 
 
 def _call_usd(call: Call, tariff: Tariff, cache: ProviderCache, at: datetime | None) -> Decimal | None:
-    served = cache.send(Outline((), Prefix(1, call.input_tokens)), at) if call.extends_last else Served(0, 0, 0)
+    served = cache.send(Outline((), (Prefix(1, call.input_tokens),)), at) if call.extends_last else Served(0, 0, 0)
     return total_usd(_cost(tariff, call.input_tokens, call.output_tokens, served, at))
 
 
@@ -142,7 +143,7 @@ def _cost(tariff: Tariff, input_tokens: int, output_tokens: int, served: Served,
 
 
 def _totals(script: Script, steps: Sequence[Step], charges: Sequence[Charge], recalls: bool) -> Totals:
-    last = steps[-1] if steps else Step(Outline((), Prefix()), 0)
+    last = steps[-1] if steps else Step(Outline((), ()), 0)
     said_tokens = script.offsets[script.turns[-1].length] if steps else 0
     folded_tokens = script.offsets[last.tail_start]
     return Totals(

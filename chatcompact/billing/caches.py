@@ -9,6 +9,7 @@ import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from chatcompact.errors import SettingsError
@@ -85,11 +86,14 @@ class Outline(NamedTuple):
     """A prompt, as the prefixes at which another prompt could part from it."""
 
     system: tuple[Prefix, ...]  # Within the leading system message, shortest first.
-    whole: Prefix
+    tail: tuple[Prefix, ...]  # Those after it, of which there is at least one.
+
+    @property
+    def whole(self) -> Prefix:
+        return self.tail[-1]
 
     def longest_first(self) -> Iterator[Prefix]:
-        yield self.whole
-        yield from reversed(self.system)
+        return chain(reversed(self.tail), reversed(self.system))
 
 
 class Served(NamedTuple):
@@ -128,11 +132,12 @@ class ProviderCache:
         for place, (key, tokens) in places.items():
             if place in stores:
                 self._stored[key] = max(tokens, self._stored.get(key, 0))
-        self._seen[whole.key] = answered.tokens
-        for key, tokens in reversed(outline.system):
-            if key in self._seen:
+        for key, tokens in outline.longest_first():
+            known = self._seen.get(key)
+            self._seen[key] = max(tokens, known or 0)
+            if known is not None:  # Then so are all the shorter ones.
                 break
-            self._seen[key] = tokens
+        self._seen[whole.key] = max(answered.tokens, self._seen[whole.key])
 
 
 def _longest(outline: Outline, known: dict[int, int]) -> Prefix:

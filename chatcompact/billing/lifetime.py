@@ -1,14 +1,15 @@
 """What a cache holds, and what it has cost and saved, from the counters that every run adds to."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
-from chatcompact.billing.prices import Prices, Tariff, total_usd
+from chatcompact.billing.prices import Prices, total_usd
 from chatcompact.store.base import KINDS, Kind, Store
 from chatcompact.store.usage import read_usage
+
+_COUNTERS = ("requests", "input_tokens", "cached_tokens", "output_tokens", "reported_usd", "unreported")
 
 
 @dataclass(frozen=True)
@@ -17,45 +18,54 @@ class Holding:
     bytes: int
 
 
+@dataclass(frozen=True)
+class Spending:
+    requests: int
+    spent_usd: Decimal | None  # Unknown if a model has no price, or a provider reported no usage.
+    known_spent_usd: Decimal
+
+
 @dataclass(frozen=True, kw_only=True)
 class Lifetime:
     kinds: dict[Kind, Holding]
     hits: int
     misses: int
-    requests: int
     failures: int
     mean_latency_seconds: float | None
-    spent_usd: Decimal | None  # Unknown if a model has no price, or a provider reported no usage.
-    known_spent_usd: Decimal
     saved_tokens: int
+    summarizer: Spending
+    proxy: Spending  # On the chat itself.
 
 
 def lifetime_of(store: Store, prices: Prices) -> Lifetime:
-    totals: defaultdict[str, float] = defaultdict(float)
-    costs: list[Decimal | None] = []
-    for hour, model, counts in read_usage(store):
-        for name, value in counts.items():
-            totals[name] += value
-        costs.append(Decimal(str(counts.get("reported_usd", 0))))
-        if counts.get("input_tokens") or counts.get("output_tokens"):
-            costs.append(_priced(counts, prices.tariff(model, hour.date()), hour))
+    usage = list(read_usage(store))
+
+    def total(name: str) -> float:
+        return sum(counts.get(name, 0) for _, _, counts in usage)
+
     sizes = {kind: [size for _, size in store.sizes(kind)] for kind in KINDS}
     return Lifetime(
         kinds={kind: Holding(len(some), sum(some)) for kind, some in sizes.items()},
-        hits=int(totals["hits"]),
-        misses=int(totals["misses"]),
-        requests=int(totals["requests"]),
-        failures=int(totals["failures"]),
-        mean_latency_seconds=totals["seconds"] / totals["requests"] if totals["requests"] else None,
-        spent_usd=None if totals["unreported"] else total_usd(costs),
-        known_spent_usd=sum(filter(None, costs), Decimal(0)),
-        saved_tokens=int(totals["saved_tokens"]),
+        hits=int(total("hits")),
+        misses=int(total("misses")),
+        failures=int(total("failures")),
+        mean_latency_seconds=total("seconds") / total("requests") if total("requests") else None,
+        saved_tokens=int(total("saved_tokens")),
+        summarizer=_spending(usage, prices, ""),
+        proxy=_spending(usage, prices, "chat_"),
     )
 
 
-def _priced(counts: Mapping[str, float], tariff: Tariff, hour: datetime) -> Decimal | None:
-    """As so many average requests, since an hour's tokens taken as one would reach a long prompt's dearer rate."""
-    requests = max(1, int(counts.get("requests", 1)))
-    sent, cached, output = (counts.get(f"{name}_tokens", 0) / requests for name in ("input", "cached", "output"))
-    each = total_usd(tariff.cost(sent, output, cached_tokens=min(cached, sent), at=hour))
-    return None if each is None else each * requests
+def _spending(usage: Iterable[tuple[datetime, str, Mapping[str, float]]], prices: Prices, prefix: str) -> Spending:
+    requests = 0
+    costs: list[Decimal | None] = []
+    for hour, model, counts in usage:
+        asked, sent, cached, output, reported_usd, unreported = (counts.get(prefix + name, 0) for name in _COUNTERS)
+        requests += int(asked)
+        costs += [Decimal(str(reported_usd)), None if unreported else Decimal(0)]
+        if sent or output:
+            # As so many average requests: an hour's tokens taken as one would reach a long prompt's dearer rate.
+            times, tariff = max(1, int(asked)), prices.tariff(model, hour.date())
+            each = total_usd(tariff.cost(sent / times, output / times, cached_tokens=cached / times, at=hour))
+            costs.append(None if each is None else each * times)
+    return Spending(requests, total_usd(costs), sum(filter(None, costs), Decimal(0)))

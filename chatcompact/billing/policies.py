@@ -4,15 +4,16 @@ Ours is played through the real `Compactor`. The others follow from message size
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from chatcompact.billing.caches import Outline, Prefix
 from chatcompact.billing.calls import Call, planned_calls, summaries_needed
 from chatcompact.billing.script import Script
+from chatcompact.chats.openai_format import message_from, to_dict
 from chatcompact.compactor import Compactor
 from chatcompact.results import Prompt
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Count
@@ -28,11 +29,18 @@ class Step(NamedTuple):
     outline: Outline
     tail_start: int
     memory_tokens: int = 0
-    new_recall_tokens: int = 0
     folds: bool = False
+    new_recall_tokens: int = 0
+    rewritten_by: Literal["fold", "recall", ""] = ""  # What kept it from extending the last prompt.
     calls: tuple[Call, ...] = ()  # To a model.
     embedded_calls: int = 0
     summaries_needed: int = 0  # Whether they were made or found in the cache.
+
+
+class _Recall(NamedTuple):
+    start: int  # The message that it stands in front of.
+    text: str  # The whole message.
+    tokens: int  # What recall adds to it.
 
 
 @dataclass(frozen=True)
@@ -82,29 +90,31 @@ def _rolling(script: Script, compactor: Compactor) -> Iterator[Step]:
 
 def _chatcompact(script: Script, compactor: Compactor) -> Iterator[Step]:
     count = cache(compactor.tokenizer.count)  # Most lines of memory outlive a fold.
+    plain = [to_dict(message) for message in script.chat]
     system = _preamble(script)
     asked: set[str] = set()
-    folded_at = recall_tokens = 0
-    for prompt in compactor.play(script.chat, [turn.length for turn in script.turns]):
-        if folds := prompt.folded_at != folded_at:
-            folded_at, recall_tokens = prompt.folded_at, 0
-        if folds or (prompt.memory_tokens and system == _preamble(script)):  # Pins come before any fold.
+    summary, folded_at = "", 0
+    standing: set[_Recall] = set()
+    lengths = [turn.length for turn in script.turns]
+    for length, prompt in zip(lengths, compactor.play(script.chat, lengths), strict=True):
+        folds, new_memory = prompt.folded_at != folded_at, prompt.summary != summary
+        if new_memory:
             system = _with_memory(_preamble(script), prompt, count)
-        # Between folds each prompt extends the last, so all of them share one key.
-        whole = _end(system).then(("tail", folded_at), prompt.tokens - prompt.memory_tokens)
-        calls = planned_calls(compactor, (request for key, request in prompt.work.unsent.items() if key not in asked))
-        asked.update(prompt.work.unsent)
+        recalls = _recalls(script, prompt, length, plain, count)
+        unsent = prompt.work.unsent
         yield Step(
-            Outline(system, whole),
+            Outline(system, _tail(script, _end(system), prompt.folded, length, recalls)),
             prompt.folded,
             prompt.memory_tokens,
-            prompt.recall_tokens - recall_tokens,
-            folds and prompt.folded > 0,
-            calls,
-            0 if compactor.scribe.dispatcher else prompt.work.summarizer_calls,
-            summaries_needed(prompt.work),
+            folds=folds,
+            new_recall_tokens=sum(recall.tokens for recall in recalls if recall not in standing),
+            rewritten_by="fold" if folds or new_memory else "recall" if standing.difference(recalls) else "",
+            calls=planned_calls(compactor, (request for key, request in unsent.items() if key not in asked)),
+            embedded_calls=0 if compactor.scribe.dispatcher else prompt.work.summarizer_calls,
+            summaries_needed=summaries_needed(prompt.work),
         )
-        recall_tokens = prompt.recall_tokens
+        asked.update(unsent)
+        summary, folded_at, standing = prompt.summary, prompt.folded_at, set(recalls)
 
 
 EVERYTHING = Policy("everything", "Send everything", _everything)
@@ -130,7 +140,29 @@ def _outline(script: Script, start: int, stop: int, summary_tokens: int = 0, wri
     system = _preamble(script)
     if summary_tokens:
         system += (_end(system).then(("summary", written_at), summary_tokens),)
-    return Outline(system, _end(system).then(("tail", start), script.size(start, stop)))
+    return Outline(system, _tail(script, _end(system), start, stop))
+
+
+def _recalls(
+    script: Script, prompt: Prompt, length: int, plain: Sequence[dict[str, Any]], count: Count
+) -> list[_Recall]:
+    """Read from the prompt itself: the messages of its tail that are not as they were written."""
+    tail = enumerate(prompt.messages[prompt.folded - length :], prompt.folded)
+    texts = {index: message_from(item, index).text for index, item in tail if item != plain[index]}
+    return [
+        _Recall(index, text, count(text) + MESSAGE_OVERHEAD_TOKENS - script.size(index, index + 1))
+        for index, text in texts.items()
+    ]
+
+
+def _tail(script: Script, system: Prefix, start: int, stop: int, recalls: Sequence[_Recall] = ()) -> tuple[Prefix, ...]:
+    """Messages as they were written can only be added to, so a run of them has one key. Each recall starts a run."""
+    starts = [_Recall(start, "", 0), *recalls]
+    stops = [*(recall.start for recall in recalls), stop]
+    prefixes = [system]
+    for first, end in zip(starts, stops, strict=True):
+        prefixes.append(prefixes[-1].then(first, first.tokens + script.size(first.start, end)))
+    return tuple(prefixes[1:])
 
 
 def _preamble(script: Script) -> tuple[Prefix, ...]:

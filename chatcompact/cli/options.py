@@ -66,6 +66,9 @@ class _DryCompactor(Compactor):
     def compact(self, chat: Messages, *, save: bool = False, **options: Any) -> Prompt:
         return super().compact(chat, **options)
 
+    def export(self, chat: Messages, *, save: bool = False) -> Prompt:
+        return super().export(chat)
+
     def summarize(self, chat: Messages, *, save: bool = False, **options: Any) -> Summary:
         return super().summarize(chat, **options)
 
@@ -73,7 +76,7 @@ class _DryCompactor(Compactor):
 _NOT_FOR = {
     "replay": {"dry_run", "jobs", "timeout"},
     "edit": {"dry_run", "prices"},
-    "serve": {"dry_run"},
+    "serve": {"dry_run", "prices"},
 }
 _SETTING_NAMES: set[str] = set()
 

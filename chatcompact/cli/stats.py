@@ -1,6 +1,5 @@
 """`chatcompact stats`"""
 
-import io
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -9,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from chatcompact.chats.rows import read_rows
 from chatcompact.cli.batch import in_parallel, report_failure
 from chatcompact.cli.figures import as_float, percent, ratio, usd
 from chatcompact.cli.options import Cache, ChatModel, IncludeHidden, Json, OwnPrices, TokenizerName
@@ -21,6 +19,7 @@ from chatcompact.store.opening import open_store
 from chatcompact.tokens import tokenizer_for
 
 if TYPE_CHECKING:
+    from chatcompact.billing.lifetime import Spending
     from chatcompact.billing.makeup import Makeup
 
 _KIND_TITLES = {
@@ -87,13 +86,9 @@ def _measure(
     count = tokenizer_for(tokenizer, chat_model).count
     try:
         chat = source.read(include_hidden=include_hidden)
-        with source.path.open("rb") if source.piped is None else io.BytesIO(source.piped) as file:
-            rows = (row for _, row in read_rows(file, source.name, []))
-            return makeup_of(chat, rows, count, include_hidden=include_hidden), chat.warnings
+        return makeup_of(chat, source.rows(), count, include_hidden=include_hidden), chat.warnings
     except ChatError as error:
         return None, [str(error)]
-    except OSError as error:
-        return None, [f"{source.name}: {error.strerror}"]
 
 
 def _print_makeup(heading: str, makeup: "Makeup", *, exact: bool) -> None:
@@ -129,23 +124,34 @@ def _lifetime(cache: str | None, prices: str | None, *, json: bool) -> None:
     life = lifetime_of(store, Prices(prices))
     entries, size = sum(each.entries for each in life.kinds.values()), sum(each.bytes for each in life.kinds.values())
     if json:
-        money = {"spent_usd": as_float(life.spent_usd), "known_spent_usd": as_float(life.known_spent_usd)}
         sums = {"entries": entries, "bytes": size, "hit_rate": ratio(life.hits, life.hits + life.misses)}
-        show(as_json({"cache": store.location, **sums, **asdict(life), **money}))
+        spending = {"summarizer": _spending_fields(life.summarizer), "proxy": _spending_fields(life.proxy)}
+        show(as_json({"cache": store.location, **sums, **asdict(life), **spending}))
         return
     held = [(_KIND_TITLES[kind], f"{each.entries:,}", decimal(each.bytes)) for kind, each in life.kinds.items()]
     show(f"{store.location}\n")
     print_table(table(("Holds", "Entries", "Size"), [*held, ("Total", f"{entries:,}", decimal(size))]))
-    at_least = f"; at least {usd(life.known_spent_usd)}" if life.spent_usd is None and life.known_spent_usd else ""
     rows = [
         ("Summaries found (hits)", f"{life.hits:,}"),
         ("Summaries made (misses)", f"{life.misses:,}"),
         ("Hit rate", percent(life.hits, life.hits + life.misses)),
-        ("Requests to a model", f"{life.requests:,}"),
+        ("Requests to a summariser", f"{life.summarizer.requests:,}"),
         ("Failures", f"{life.failures:,}"),
         ("Mean latency", "-" if life.mean_latency_seconds is None else f"{life.mean_latency_seconds:.2f} s"),
-        ("Spent on summaries", usd(life.spent_usd) + at_least),
+        ("Spent on summaries", _spent(life.summarizer)),
+        ("Requests through the proxy", f"{life.proxy.requests:,}"),
+        ("Spent through the proxy", _spent(life.proxy)),
         ("Prompt tokens saved", f"{life.saved_tokens:,}"),
     ]
     show("")
     print_table(table(("Lifetime", ""), rows))
+
+
+def _spent(spending: "Spending") -> str:
+    partly_known = spending.spent_usd is None and spending.known_spent_usd
+    return f"at least {usd(spending.known_spent_usd)}" if partly_known else usd(spending.spent_usd)
+
+
+def _spending_fields(spending: "Spending") -> dict[str, float | None]:
+    spent, known = as_float(spending.spent_usd), as_float(spending.known_spent_usd)
+    return {"requests": spending.requests, "spent_usd": spent, "known_spent_usd": known}
