@@ -16,7 +16,7 @@ from chatcompact.memory.assembly import Aside, joined, memory_text, memory_token
 from chatcompact.memory.edits import Placed, place
 from chatcompact.memory.given import Given, Reserve
 from chatcompact.memory.notes import render
-from chatcompact.memory.plan import Fold, Limits
+from chatcompact.memory.plan import MIN_MEMORY_TOKENS, Fold, Limits
 from chatcompact.memory.recall import Recall
 from chatcompact.memory.timeline import Timeline
 from chatcompact.results import Prompt
@@ -134,7 +134,8 @@ class Chronicle:
             if needed <= limits.budget_tokens:
                 return fold, reserve
             if sum(reserve) == reserve.pins:
-                raise BudgetTooSmall(min(needed, reserve.pins + timeline.offsets[length]), limits.budget_tokens)
+                folded_away = max(0, timeline.offsets[fold.cut] - MIN_MEMORY_TOKENS)
+                raise BudgetTooSmall(reserve.pins + timeline.offsets[length] - folded_away, limits.budget_tokens)
             reserve = reserve.less(needed - limits.budget_tokens)
 
     def _check_summary_tokens(self, needed: int) -> None:

@@ -5,6 +5,7 @@ It is written under a lock, so that edits made at the same time all survive, and
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import orjson
 
@@ -38,7 +39,7 @@ class EditBook:
         """The same object for as long as nothing changes."""
         last = self._last
         if (body := self._store.read(_KEY)) != last[0]:
-            if body is None and self.is_damaged():
+            if body is None and self._is_damaged():
                 raise self._damage()
             last = self._last = body, _parse(body)
         return last[1]
@@ -46,28 +47,28 @@ class EditBook:
     def change(self, change: Callable[[Edits], Edits]) -> None:
         """Every `Compactor` on this cache drafts its memory again on its next call."""
         with self._store.lock(_KEY):
-            if (body := self._store.read(_KEY)) is None and self.is_damaged():
+            if (body := self._store.read(_KEY)) is None and self._is_damaged():
                 raise self._damage()
             edits = _parse(body)
             self._write(orjson.dumps(replace(change(edits), revision=edits.revision + 1)))
 
-    def is_damaged(self) -> bool:
+    def _is_damaged(self) -> bool:
         """A damaged entry reads as an absent one, and only a listing tells them apart."""
         return any(self._store.sizes("user")) and self._store.read(_KEY) is None
 
-    def mend(self, *, discard: bool = False) -> bool:
+    def mend(self, *, discard: bool = False) -> Literal["restored", "discarded"] | None:
         """Restore either copy from the other. If both are damaged, `discard` starts again with no edits."""
         with self._store.lock(_KEY):
             body, copy = self._store.read(_KEY), self._store.read(_COPY_KEY)
             if body != copy:
                 self._write(body or copy or b"")
-            elif self.is_damaged():
-                if not discard:
-                    raise self._damage()
-                self._write(orjson.dumps(Edits()))
-            else:
-                return False
-        return True
+                return "restored"
+            if not self._is_damaged():
+                return None
+            if not discard:
+                raise self._damage()
+            self._write(orjson.dumps(Edits()))
+            return "discarded"
 
     def _write(self, body: bytes) -> None:
         self._store.write(_KEY, body)

@@ -98,6 +98,17 @@ class Editor:
             self._book.change(lambda edits: edits.without(doomed))
         return len(doomed), len(own - doomed)
 
+    def require_anchor(self) -> None:
+        """Refuse early, before anything is typed."""
+        self._anchored(self._length)
+
+    def _anchored(self, stop: int) -> tuple[list[str], int]:
+        """An anchor at `stop`, or as soon after as there is one: a chapter that is all greeting is other chats' too."""
+        for end in range(stop, self._length + 1):
+            if anchor := self._marks.anchor(end):
+                return anchor, end
+        raise ChatError("the chat is too short to be told from others that open alike; play a few more turns first")
+
     def _bounds(self, number: int) -> tuple[int, int]:
         if not 1 <= number <= len(self.chapters):
             raise SettingsError(f"there is no chapter {number}; this chat has {len(self.chapters)}")
@@ -106,11 +117,7 @@ class Editor:
     def _new_edit(self, text: str, covers: list[str], stop: int) -> Edit:
         if not text:
             raise SettingsError("the text is empty, so nothing was changed")
-        # A chapter that is all greeting is other chats' too, and is anchored to the messages after it.
-        anchors = ((end, self._marks.anchor(end)) for end in range(stop, self._length + 1))
-        end, anchor = next((found for found in anchors if found[1]), (0, []))
-        if not anchor:
-            raise ChatError("the chat is too short to be told from others that open alike; play a few more turns first")
+        anchor, end = self._anchored(stop)
         edit = Edit(
             id=secrets.token_hex(4),
             text=whole_characters(text),

@@ -30,6 +30,7 @@ class Part:
     """A stretch of a summary, and the numbers and dates of the first and last messages that it covers."""
 
     text: str
+    chapter: int  # The one that it starts in, as `edit` numbers them.
     first: int
     last: int
     first_date: datetime | None

@@ -1,5 +1,6 @@
 """A chat told up to a point of our choosing, not the plan's: a summary of all of it, or the memory for an export."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 
 from chatcompact.chronicle import Chronicle
@@ -106,9 +107,17 @@ def _parts(timeline: Timeline, drafts: Sequence[Draft]) -> list[Part]:
     parts = []
     for number, (start, stop, text) in enumerate(kept):
         stop = max(stop, kept[number + 1][0]) if number + 1 < len(kept) else pieces[-1][1]
-        first, last = timeline.messages[start if number else 0], timeline.messages[stop - 1]
+        start = start if number else 0
+        first, last = timeline.messages[start], timeline.messages[stop - 1]
         parts.append(
-            Part(text=text, first=first.position, last=last.position, first_date=first.date, last_date=last.date)
+            Part(
+                text=text,
+                chapter=bisect_right(timeline.chapters.ends, start),
+                first=first.position,
+                last=last.position,
+                first_date=first.date,
+                last_date=last.date,
+            )
         )
     return parts
 

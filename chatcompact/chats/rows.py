@@ -5,6 +5,7 @@ What the objects mean is left to `sillytavern` and `openai_format`.
 
 import codecs
 import json
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, BinaryIO
@@ -22,6 +23,7 @@ HOW_TO_EXPORT = (
     'in SillyTavern, open "Manage chat files" and export as JSONL; '
     "a chat from another app can be imported there first, which converts it"
 )
+_JSON_START = re.compile(rb"\s*+(?:\{|\[\s*+(?:[\[{\]\"]|$))")  # Not "[GM] Orrin: ...", which is a .txt export.
 
 
 def read_rows(file: BinaryIO, name: str, warnings: list[str]) -> Iterator[tuple[str, Row]]:
@@ -76,7 +78,7 @@ def _document(data: bytes, name: str, place: str) -> Iterator[tuple[str, Row]]:
     except UnicodeDecodeError:
         raise _not_utf8(name) from None
     except ValueError as error:
-        if data.lstrip().startswith((b"{", b"[")):
+        if _JSON_START.match(data):
             raise ChatError(f"{place}: not valid JSON ({error})") from None
         raise ChatError(f"{place}: not a JSON chat, and a .txt export has no roles; {HOW_TO_EXPORT}") from None
     rows = value.get("messages") if isinstance(value, dict) else value

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from chatcompact.chats.message import MAX_MESSAGE_CHARACTERS, Chat, Message, Role
+from chatcompact.chats.bookkeeping import carried_in, restored
+from chatcompact.chats.message import MAX_MESSAGE_CHARACTERS, Carried, Chat, Message, Role
 from chatcompact.chats.rows import Row
 from chatcompact.errors import ChatError
 
@@ -28,16 +29,19 @@ def extra_of(row: Row) -> Row:
 
 
 def chat_from_rows(rows: Iterable[tuple[str, Row]], *, include_hidden: bool) -> Chat:
+    """A message that an earlier compaction hid is still part of the chat."""
     header: Row = {}
+    carried = Carried()
     messages: list[Message] = []
     first_names: dict[Role, str] = {}
     hidden_story = 0
     position = -1
     for place, row in rows:
         if position < 0 and is_header(row):
-            header = row
+            header, carried = row, carried_in(row, place)
             continue
         position += 1
+        row = restored(row)
         message = _message(row, place, position)
         if not row.get("is_system") or (include_hidden and is_story(row)):
             messages.append(message)
@@ -51,6 +55,7 @@ def chat_from_rows(rows: Iterable[tuple[str, Row]], *, include_hidden: bool) -> 
         user_name=user_name,
         character_name=character_name,
         hidden_story=hidden_story,
+        carried=carried,
     )
 
 

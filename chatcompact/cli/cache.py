@@ -7,9 +7,10 @@ import typer
 
 from chatcompact.chats.message import Chat
 from chatcompact.chats.reader import read_chat
-from chatcompact.cli.options import Cache, add_command
+from chatcompact.cli.options import Cache, add_command, option
 from chatcompact.cli.terminal import counted, say, show
 from chatcompact.compactor import Compactor
+from chatcompact.editbook import EditBook
 from chatcompact.errors import ChatError
 from chatcompact.store import upkeep
 from chatcompact.store.opening import open_store
@@ -30,25 +31,46 @@ def verify(cache: Cache = None) -> None:
     show(f"{counted(total, 'entry', 'entries')}, {len(damaged):,} damaged")
     if damaged:
         say("A damaged summary is made again when it is next needed; `chatcompact cache prune` removes it now.")
+        if any(key.startswith("user/") for key in damaged):
+            say("Pins and corrections are kept twice, and `chatcompact cache prune` restores one copy from the other.")
         raise typer.Exit(1)
 
 
-def prune(cache: Cache = None) -> None:
-    """Remove summaries of text that chats no longer hold, stored prompt files, and damaged entries."""
-    show(f"removed {counted(upkeep.prune(open_store(cache)), 'entry', 'entries')}")
+def prune(
+    cache: Cache = None,
+    discard_damaged: Annotated[
+        bool, option(None, "Give up pins and corrections that are beyond repair.", None, "--discard-damaged")
+    ] = False,
+) -> None:
+    """Remove summaries of text that chats no longer hold, stored prompt files, and damaged entries.
+
+    Pins and corrections stay.
+    """
+    store = open_store(cache)
+    show(f"removed {counted(upkeep.prune(store), 'entry', 'entries')}")
+    if done := EditBook(store).mend(discard=discard_damaged):
+        show(f"{done} the damaged pins and corrections")
 
 
 def forget(
     chat: Annotated[Path, typer.Argument(help="The chat's file, even if it is gone.")], cache: Cache = None
 ) -> None:
-    """Remove all that is stored about one chat, paid summaries too, but for what another chat shares."""
+    """Remove all that is stored about one chat, even paid summaries and pins, but for what another chat shares."""
     compactor = Compactor(cache=cache)
     try:
-        state = compactor.state_of(read_chat(chat))
+        messages = read_chat(chat)
     except ChatError as error:
         say(f"warning: {error}; going by its name alone")
-        state = compactor.state_of(Chat((), chat.resolve()))
+        messages = Chat((), chat.resolve())
+    state = compactor.state_of(messages)
+    own, shared = upkeep.edits_used(compactor.store, state)
+    with compactor.editing(messages) as editor:
+        removed, spared = editor.forget(also=own, but=shared)
     show(f"removed {counted(upkeep.forget(compactor.store, state), 'entry', 'entries')}")
+    if removed:
+        show(f"removed {counted(removed, 'pin or correction', 'pins and corrections')}")
+    if spared:
+        show(f"kept {counted(spared, 'pin or correction', 'pins and corrections')} that a branch or copy also has")
 
 
 for command in (path, verify, prune, forget):

@@ -1,25 +1,38 @@
 """`chatcompact compact`"""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal
 
+import orjson
+
 from chatcompact.chats.message import Chat
 from chatcompact.chats.openai_format import message_from
-from chatcompact.cli.batch import Outcome, run_batch
+from chatcompact.chats.rows import Row
+from chatcompact.cli.batch import Job, Outcome, run_batch
 from chatcompact.cli.options import IncludeHidden, Json, Out, Paths, Settings, option
 from chatcompact.cli.sources import Source
-from chatcompact.cli.terminal import as_json
+from chatcompact.cli.terminal import as_json, counted
 from chatcompact.compactor import Compactor
+from chatcompact.errors import BudgetTooSmall, ChatError, SettingsError
+from chatcompact.exports.sillytavern import DEFAULT_CONTEXT_TOKENS, ChatFile, budget_for, context_for
+from chatcompact.memory.plan import MIN_BUDGET_TOKENS
+from chatcompact.results import Prompt
 
-Format = Literal["openai", "text"]
-_SUFFIXES = {"openai": ".prompt.json", "text": ".prompt.txt"}
+Format = Literal["openai", "text", "sillytavern"]
+_SUFFIXES = {"openai": ".prompt.json", "text": ".prompt.txt", "sillytavern": ".compacted.jsonl"}
+_PANEL = "For SillyTavern"
 
 
 def compact(
     paths: Paths,
     settings: Settings,
     next: Annotated[str | None, option("TEXT", "A user message to add to the chat's end.")] = None,
-    format: Annotated[Format, option(None, "A JSON array of messages, or plain text.")] = "openai",
+    format: Annotated[Format, option(None, "JSON messages, plain text, or a chat file to import.")] = "openai",
+    context: Annotated[int, option("N", "Your Context Size. More keeps more.", _PANEL)] = DEFAULT_CONTEXT_TOKENS,
+    fresh: Annotated[bool, option(None, "Write a new chat of memory and tail alone.", _PANEL, "--fresh")] = False,
+    undo: Annotated[bool, option(None, "Write the chat as it was before compacting.", _PANEL, "--undo")] = False,
     include_hidden: IncludeHidden = False,
     json: Json = False,
     out: Out = None,
@@ -30,9 +43,18 @@ def compact(
     Examples:
       chatcompact compact chat.jsonl --budget 4096
       chatcompact compact chat.jsonl --next "What did we owe the ferryman?" --format text
+      chatcompact compact chat.jsonl --format sillytavern --context 16384 --out compacted
     """
-    job = partial(_compact, next_message=next, format=format)
-    run_batch(job, paths, settings, include_hidden=include_hidden, json=json, out=out, suffix=_SUFFIXES[format])
+    job: Job = partial(_compact, next_message=next, format=format)
+    suffix = ".restored.jsonl" if undo else ".fresh.jsonl" if fresh else _SUFFIXES[format]
+    if format == "sillytavern" or fresh or undo:
+        if next is not None or (fresh and undo):
+            raise SettingsError("a SillyTavern chat takes --fresh or --undo, not both, and no --next")
+        if context < (least := context_for(MIN_BUDGET_TOKENS)):
+            raise SettingsError(f"context must be at least {least}, not {context}")
+        settings = replace(settings, budget=min(settings.budget, budget_for(context)))
+        job = _undo if undo else partial(_export, context=context, fresh=fresh, include_hidden=include_hidden)
+    run_batch(job, paths, settings, include_hidden=include_hidden, json=json, out=out, suffix=suffix)
 
 
 def _compact(compactor: Compactor, source: Source, chat: Chat, *, next_message: str | None, format: Format) -> Outcome:
@@ -41,10 +63,65 @@ def _compact(compactor: Compactor, source: Source, chat: Chat, *, next_message: 
         text = "\n\n".join(f"[{item['role']}]\n{message_from(item, 0).text}" for item in prompt.messages)
     else:
         text = as_json(prompt.messages)
-    about = "" if compactor.tokenizer.exact else "about "
+    return replace(_outcome(compactor, source, prompt), text=text, is_json=format == "openai")
+
+
+def _export(
+    compactor: Compactor, source: Source, chat: Chat, *, context: int, fresh: bool, include_hidden: bool
+) -> Outcome:
+    file = ChatFile(source.rows(), chat)
+    limited_by_context = compactor.limits.budget_tokens == budget_for(context)
+    try:
+        prompt = compactor.export(chat, save=not compactor.scribe.dry_run)
+    except BudgetTooSmall as error:
+        if not limited_by_context:
+            raise
+        raise ChatError(
+            f"the newest message and any pins need {error.needed_tokens} tokens; to leave room beside them, "
+            f"raise Context Size in SillyTavern and pass --context {context_for(error.needed_tokens)} or more"
+        ) from None
+    text = _lines(file.fresh(prompt) if fresh else file.compacted(prompt))
+    if source.read(include_hidden=include_hidden) != chat:  # Its rows were read after its messages.
+        raise ChatError("the file changed while it was being compacted; run this again")
+    outcome = _outcome(compactor, source, prompt)
+    notices = list(outcome.notices)
+    if file.memory_was_changed:
+        notices.append(
+            f"warning: {source.name}: its memory was rewritten in SillyTavern, and is now replaced; "
+            "`chatcompact edit` makes changes that last"
+        )
+    if prompt.folded:
+        larger = "Context Size, given here with --context," if limited_by_context else "--budget"
+        notices.append(
+            f"{source.name}: made for a context of {context:,} tokens, with {context - prompt.tokens:,} left "
+            f"for the card and new turns; a larger {larger} keeps more"
+        )
+    status = f"{counted(prompt.folded, 'message')} folded, {len(chat) - prompt.folded:,} kept; {outcome.status}"
+    return replace(outcome, text=text, fields=outcome.fields | {"chat": text}, status=status, notices=tuple(notices))
+
+
+def _undo(compactor: Compactor, source: Source, chat: Chat) -> Outcome:
+    file = ChatFile(source.rows(), chat)
+    text = _lines(file.undone())
+    stays = f"{source.name}: the memory that --fresh gave it stays; the messages behind that are in the earlier chat"
     return Outcome(
         text=text,
-        is_json=format == "openai",
+        fields={"chat": text},
+        status=f"{counted(len(chat), 'message')} visible" if file.was_compacted else "nothing to undo",
+        notices=(stays,) if chat.carried.notes else (),
+    )
+
+
+def _lines(rows: Iterable[Row]) -> str:
+    try:
+        return "\n".join(map(as_json, rows))
+    except orjson.JSONEncodeError:
+        raise ChatError("a field is nested too deeply to be written back") from None
+
+
+def _outcome(compactor: Compactor, source: Source, prompt: Prompt) -> Outcome:
+    about = "" if compactor.tokenizer.exact else "about "
+    return Outcome(
         fields={
             "summary": prompt.summary,
             "messages": prompt.messages,
@@ -56,4 +133,5 @@ def _compact(compactor: Compactor, source: Source, chat: Chat, *, next_message: 
         },
         status=f"{about}{prompt.tokens:,} tokens, from {prompt.chat_tokens:,}",
         work=prompt.work,
+        notices=source.edit_warnings(prompt.work.notices),
     )

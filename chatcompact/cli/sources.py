@@ -10,7 +10,7 @@ from pathlib import Path
 
 from chatcompact.chats.message import Chat, whole_characters
 from chatcompact.chats.reader import parse_chat, read_chat
-from chatcompact.chats.rows import MAX_FILE_BYTES
+from chatcompact.chats.rows import MAX_FILE_BYTES, Row, read_rows
 from chatcompact.errors import ChatCompactError, ChatError, SettingsError
 
 
@@ -28,6 +28,17 @@ class Source:
         if self.piped is None:
             return read_chat(self.path, include_hidden=include_hidden)
         return parse_chat(io.BytesIO(self.piped), "stdin", include_hidden=include_hidden)
+
+    def rows(self) -> Iterator[Row]:
+        """The file's own objects, with all that `read` leaves out."""
+        try:
+            with self.path.open("rb") if self.piped is None else io.BytesIO(self.piped) as file:
+                yield from (row for _, row in read_rows(file, self.name, []))
+        except OSError as error:
+            raise ChatError(str(error.strerror)) from error
+
+    def edit_warnings(self, notices: Iterable[str]) -> tuple[str, ...]:
+        return tuple(f"warning: {self.name}: {notice}; `chatcompact edit` shows it" for notice in notices)
 
 
 def find_sources(paths: Iterable[str]) -> list[Source]:

@@ -1,15 +1,22 @@
 """`chatcompact summarize`"""
 
 from functools import partial
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 from chatcompact.chats.message import Chat
 from chatcompact.cli.batch import Outcome, run_batch
 from chatcompact.cli.options import IncludeHidden, Json, Out, Paths, Settings, option
 from chatcompact.cli.sources import Source
-from chatcompact.cli.terminal import counted
+from chatcompact.cli.terminal import as_json, counted
 from chatcompact.compactor import Compactor
 from chatcompact.errors import SettingsError
+from chatcompact.exports.markdown import markdown
+from chatcompact.memory.assembly import joined
+from chatcompact.results import Summary
+
+Format = Literal["text", "markdown", "lorebook"]
+_SUFFIXES = {"text": ".summary.txt", "markdown": ".summary.md", "lorebook": ".lorebook.json"}
 
 
 def summarize(
@@ -17,6 +24,7 @@ def summarize(
     settings: Settings,
     brief: Annotated[bool, option(None, "A recap of about 200 words.", None, "--brief")] = False,
     chapters: Annotated[bool, option(None, "Show the messages and dates of each part.", None, "--chapters")] = False,
+    format: Annotated[Format, option(None, "Plain text, Markdown by chapter, or World Info to import.")] = "text",
     include_hidden: IncludeHidden = False,
     json: Json = False,
     out: Out = None,
@@ -27,22 +35,42 @@ def summarize(
     Examples:
       chatcompact summarize chat.jsonl --chapters
       chatcompact summarize chat.jsonl --brief --model deepseek-flash
+      chatcompact summarize chat.jsonl --format lorebook --out books
       chatcompact summarize SillyTavern/data --out summaries
     """
-    if brief and chapters:
-        raise SettingsError("a brief has no chapters; choose --brief or --chapters")
-    job = partial(_summarize, brief=brief, chapters=chapters)
-    run_batch(job, paths, settings, include_hidden=include_hidden, json=json, out=out, suffix=".summary.txt")
+    if brief and (chapters or format != "text"):
+        raise SettingsError(f"a brief has no chapters; choose --brief or --{'chapters' if chapters else 'format'}")
+    job = partial(_summarize, brief=brief, chapters=chapters, format=format)
+    run_batch(job, paths, settings, include_hidden=include_hidden, json=json, out=out, suffix=_SUFFIXES[format])
 
 
-def _summarize(compactor: Compactor, source: Source, chat: Chat, *, brief: bool, chapters: bool) -> Outcome:
-    summary = compactor.summarize(chat, brief=brief, save=True)
-    text = summary.text
-    if chapters:
-        text = "\n\n".join([*(f"== {part.heading} ==\n{part.text}" for part in summary.parts), summary.now]).strip()
+def _summarize(
+    compactor: Compactor, source: Source, chat: Chat, *, brief: bool, chapters: bool, format: Format
+) -> Outcome:
+    summary = compactor.summarize(chat, brief=brief or format == "lorebook", by_chapter=format != "text", save=True)
+    fields: dict[str, object] = {
+        "summary": summary.text,
+        "chapters": summary.parts,
+        "summary_file": summary.summary_file,
+    }
+    status = f"{counted(len(chat), 'message')} in {counted(compactor.tokenizer.count(summary.text), 'token')}"
+    if format == "lorebook":
+        from chatcompact.exports.lorebook import lorebook
+
+        fields["lorebook"] = book = lorebook(summary, chat)
+        text = as_json(book)
+        status = f"{counted(len(chat), 'message')} in {counted(len(book['entries']), 'entry', 'entries')}"
+    elif format == "markdown":
+        fields["markdown"] = text = markdown(summary, Path(source.name).stem if chat.path else "The story so far")
+    else:
+        text = _with_headings(summary) if chapters else summary.text
+    notices = source.edit_warnings(summary.work.notices)
     return Outcome(
-        text=text,
-        fields={"summary": summary.text, "chapters": summary.parts, "summary_file": summary.summary_file},
-        status=f"{counted(len(chat), 'message')} in {counted(compactor.tokenizer.count(summary.text), 'token')}",
-        work=summary.work,
+        text=text, is_json=format == "lorebook", fields=fields, status=status, work=summary.work, notices=notices
     )
+
+
+def _with_headings(summary: Summary) -> str:
+    earlier = summary.earlier and f"== Before this chat ==\n{summary.earlier}"
+    parts = (f"== {part.heading} ==\n{part.text}" for part in summary.parts)
+    return joined([summary.pinned, earlier, *parts, summary.now], "\n\n")

@@ -16,7 +16,10 @@ _SAMPLES = 3
 
 
 class Marks:
-    """A short hash of each message's story. They are made on demand, as most chats never need them."""
+    """Each message's role and a short hash of its story, made on demand, as most chats never need them.
+
+    Names play no part, so that a chat's export and its requests through the proxy have the same marks.
+    """
 
     def __init__(self, passages: Sequence[Passage]) -> None:
         self._passages = passages
@@ -81,6 +84,6 @@ class Marks:
 
     def _extend(self) -> None:
         for index in range(len(self._marks), len(self._passages)):
-            speaker, role, text, _ = self._passages[index]
-            self._marks.append(role[0] + sha256(f"{speaker}\n{text}".encode()).hexdigest()[:12])
+            passage = self._passages[index]
+            self._marks.append(passage.role[0] + sha256(passage.text.encode()).hexdigest()[:12])
             self._places.setdefault(self._marks[-1], []).append(index)
