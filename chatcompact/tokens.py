@@ -88,5 +88,6 @@ def _named(name: str) -> Count:
         )
     except Exception as error:  # The tokenizers library raises nothing narrower.
         raise SettingsError(f"cannot load the tokenizer {name}: {error}") from error
-    encode = loaded.compile().encode
-    return lambda text: len(encode(text, add_special_tokens=False, padding=None, truncation=None).ids)
+    loaded.no_truncation()
+    loaded.no_padding()
+    return lambda text: len(loaded.encode(text, add_special_tokens=False))

@@ -139,7 +139,7 @@ def _without_status(text: str, previous: str, status: list[str]) -> str:
     for could_be_status, group in groupby(text.split("\n"), _could_be_status):
         lines = list(group)
         keys = _keys(lines) if could_be_status else []
-        titled = keys and any(_STATUS.search(line) and not _fields(line) for line in lines)
+        titled = keys and any(map(_is_title, lines))
         if titled or (len(keys) > 1 and (_STATUS_KEY.search(" ".join(keys).lower()) or _repeats(lines, previous))):
             status.append(_one_line(lines))
         else:
@@ -151,7 +151,18 @@ def _could_be_status(line: str) -> bool:
     if line.endswith(('"', "”")) or len(line) > 400:
         return False
     bare = line.strip(_FRAME)
-    return not bare or line.startswith("```") or bool(_fields(line) or (len(bare) < 20 and _STATUS.search(bare)))
+    return not bare or line.startswith("```") or bool(_fields(line)) or _is_title(line)
+
+
+def _is_title(line: str) -> bool:
+    """Whether a line is a heading such as "【当前状态】" or "**Status:**", rather than a sentence."""
+    bare = line.strip(_FRAME + ":：")
+    return (
+        len(bare) < 20
+        and bare.count(" ") < 3
+        and not re.search("[.!?:。！？，：]", bare)
+        and bool(_STATUS.search(bare))
+    )
 
 
 def _fields(line: str) -> list[str]:
@@ -178,4 +189,4 @@ def _repeats(lines: list[str], previous: str) -> bool:
 
 def _one_line(lines: list[str]) -> str:
     cells = (cell.replace("**", "").strip(_FRAME) for line in lines for cell in _FIELD_SEPARATOR.split(line))
-    return "; ".join(cell for cell in cells if cell and (_fields(cell) or not _STATUS.search(cell)))
+    return "; ".join(cell for cell in cells if cell and not _is_title(cell))

@@ -22,20 +22,32 @@ _QUALIFIES = re.compile(
     r"|n['’]t\b|[不没别无未非否莫勿却但若假骗]|可是|如果|要是|只|才怪|以为|因为|虽",
     re.IGNORECASE,
 )
+_SHORT_CLAUSE_WORDS = 9
 _CLOSERS = tuple(".!?…。！？～~")
 
 
 def trimmed(sentence: Sentence) -> str:
-    """The sentence as a note: speech as it is, and narration between stars."""
+    """The sentence as a note."""
     text = sentence.text
-    text = text[opener.end() :] if (opener := _OPENER.match(text)) else text
     if (likeness := _LIKENESS.search(text)) and not _QUALIFIES.search(likeness[0].replace("as if", "")):
         text = text[: likeness.start()]
-    clauses = [text] if sentence.spoken or _QUALIFIES.search(text) else _CLAUSE_BREAK.split(text)
-    while len(clauses) > 1 and wording_weight(clauses[-1]) < 0:
+    # Chinese speech strings its facts together with commas, so its last clause is as likely to matter as any.
+    clauses = [text] if (sentence.spoken and "，" in text) or _QUALIFIES.search(text) else _CLAUSE_BREAK.split(text)
+    while len(clauses) > 1 and _is_padding(clauses[-1], spoken=sentence.spoken):
         clauses.pop()
-    text = "".join(clauses).strip(" ,;:，；：、") or sentence.text
+    return quoted(sentence._replace(text="".join(clauses) or sentence.text))
+
+
+def quoted(sentence: Sentence) -> str:
+    """The sentence whole but for a "Well," at its start: speech as it is, and narration between stars."""
+    text = sentence.text
+    if (opener := _OPENER.match(text)) and (rest := text[opener.end() :]):
+        text = rest[0].upper() + rest[1:]
+    text = text.strip(" ,;:，；：、") or text
     if not text.endswith(_CLOSERS):
         text += "." if text[-1] < "\u3000" else "。"
-    text = text[0].upper() + text[1:] if opener else text
     return text if sentence.spoken else f"*{text}*"
+
+
+def _is_padding(clause: str, *, spoken: bool) -> bool:
+    return (not spoken or clause.count(" ") <= _SHORT_CLAUSE_WORDS) and wording_weight(clause) < 0

@@ -32,6 +32,8 @@ ASKS_WHEN = re.compile(
     r"\b(?:when|how (?:long|old)|(?:what|which) (?:day|date|time|year|month))\b|时候|多久|哪一?[天年]|几[时点月号]",
     re.I,
 )
+_MONTHS = "January February March April May June July August September October November December".split()
+_MONTH = re.compile(rf"(?<=\w )({'|'.join(_MONTHS)})\b|(\d\d?)月")
 _ANSWER_KINDS = (
     (ASKS_WHEN.pattern, (lexicon.TIMES, lexicon.NUMBERS), r"\d"),
     (r"\b(?:how (?:many|much|far)|number|amount|price|sum|fee|cost)\b|多少|几|数|价", (lexicon.NUMBERS,), r"\d|两"),
@@ -83,6 +85,11 @@ def _wording_odds(sentence: str) -> float:
         + 0.7 * bool(_DEFINITE.search(sentence))
         - 1.2 * sentence.endswith(("!", "！"))
     )
+
+
+def months_named(text: str) -> set[int]:
+    """January is 1. Chinese stories keep their own calendar, so only digits are taken for the real one."""
+    return {_MONTHS.index(name) + 1 if name else int(number) for name, number in _MONTH.findall(text)}
 
 
 def answer_pattern(text: str) -> re.Pattern[str] | None:

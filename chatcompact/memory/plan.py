@@ -23,8 +23,8 @@ MIN_MEMORY_TOKENS = 64
 HEADING_TOKENS = 20  # Memory's heading, and the overhead of the message that holds it.
 
 # Memory and recall take what the tail can spare of the budget: the first share if messages are long, up to the second.
-MEMORY_SHARES = (0.5, 0.66)
-RECALL_SHARES = (0.08, 0.19)
+MEMORY_SHARES = (0.5, 0.68)
+RECALL_SHARES = (0.08, 0.18)
 MESSAGES_BETWEEN_FOLDS = 14
 NOTES_DENSITY = 0.35  # Notes are at most this share of what they cover.
 FRESH_SHARE = 1 / 24  # Of memory: the least that the latest fold's notes get.
@@ -39,6 +39,7 @@ class Limits:
     summary_tokens: int | None = None
     recall: bool = True
     pinned_tokens: int = 0
+    paid_notes: bool = False
 
 
 class Block(NamedTuple):
@@ -111,10 +112,10 @@ class Planner:
         end_index = bisect_left(self._ends, cut)
         if end_index < len(self._ends) and self._ends[end_index] < at - 1:
             return self._fold(last, at=at, cut=cut, covered=self._ends[end_index])
-        # Folding half a chapter means summarising it twice, so a somewhat longer tail is better.
+        # Folding half a chapter means summarising it twice. Where that costs money, a somewhat longer tail is better.
         end = self._ends[end_index - 1]
         room = limits.budget_tokens - limits.pinned_tokens - sum(self._allowances(at)) - self._size(cut, at)
-        if end > last.cut and self._size(end, cut) <= room // 3 and not too_many:
+        if limits.paid_notes and end > last.cut and self._size(end, cut) <= room // 3 and not too_many:
             cut = end
         return self._fold(last, at=at, cut=cut, covered=cut)
 
@@ -178,7 +179,7 @@ class Planner:
             old = self._settled(old, capacity)
         if _total(old) > room:
             # Spare room costs detail and puts off the next rewrite, which matters more the longer the chat is.
-            spare = min(SPARE_SHARE, max(0, self._size(0, covered) / capacity - 5) / 30)
+            spare = min(SPARE_SHARE, max(0, self._size(0, covered) / capacity - 8) / 30)
             old = [Block(0, start, room - int(room * spare))]
         return (*old, *new)
 

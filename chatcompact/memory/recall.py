@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from chatcompact.chats.message import Message
 from chatcompact.chats.words import is_chinese
-from chatcompact.language.trimming import trimmed
-from chatcompact.memory.callbacks import ASKS_WHEN, Callback, answer_pattern, read_callback
+from chatcompact.language.trimming import quoted
+from chatcompact.memory.callbacks import ASKS_WHEN, Callback, answer_pattern, months_named, read_callback
 from chatcompact.memory.notes import join_sentences
 from chatcompact.memory.plan import Fold
 from chatcompact.memory.search import Closeness, Hit, Query, search
@@ -22,11 +22,11 @@ from chatcompact.tokens import Count
 
 Meaning = Callable[[str, int], Closeness]  # The sentences before a cut that mean most nearly what a text does.
 
-_LEAST_CHANCE = 0.25
+_LEAST_CHANCE = 0.28
 _SURE_CHANCE = 0.85
 _SURE_SHARE = 0.6  # Of the allowance: the least that a sure callback gets.
 _LEAST_TOKENS = 30
-_WORST_ODDS = 9.0  # A line that scores this far below the best is not worth its tokens.
+_WORST_ODDS = 12.0  # A line that scores this far below the best is not worth its tokens.
 
 
 class Recalled(NamedTuple):
@@ -79,8 +79,12 @@ class Recall:
 
     def _hits(self, callback: Callback, meaning: Meaning | None) -> list[Hit]:
         index, cut = self._timeline.index, self._cut
+        holders = {term: index.holders(term, cut) for term in callback.terms}
+        if months := months_named(callback.text):
+            dates = (message.date for message in self._timeline.messages[:cut])
+            holders["<sent then>"] = [number for number, date in enumerate(dates) if date and date.month in months]
         query = Query(
-            holders={term: index.holders(term, cut) for term in callback.terms},
+            holders=holders,
             speakers=callback.speakers,
             answer=answer_pattern(callback.text),
             closeness=meaning(callback.text, cut) if meaning else {},
@@ -95,7 +99,7 @@ class Recall:
         for hit in hits:
             if hit.score < hits[0].score - _WORST_ODDS:
                 return
-            line = trimmed(hit.sentence)
+            line = quoted(hit.sentence)
             if line not in seen and line.strip("*")[1:-1] not in held:
                 seen.add(line)
                 yield hit, line

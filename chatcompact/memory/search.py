@@ -21,8 +21,8 @@ from chatcompact.tokens import rough_tokens
 # Each stage looks more closely at fewer candidates, so a search takes about as long in a chat of any length.
 _MOST_TERMS = 24
 _MOST_HOLDERS = 300
-_MOST_MESSAGES = 20
-_MOST_SENTENCES = 80
+_MOST_MESSAGES = 28
+_MOST_SENTENCES = 100
 
 # What a term counts for a message, by how far after its holder the message stands. An answer follows its question.
 _NEARNESS = {**dict.fromkeys(range(-6, 7), 0.3), -2: 0.5, -1: 0.55, 0: 1.0, 1: 0.9, 2: 0.5}
@@ -65,7 +65,7 @@ def search(index: Index, query: Query, cut: int) -> list[Hit]:
             score = context + own + _promise(entry, query) + query.closeness.get((number, place), 0)
             hits.append(Hit(score, number, place, entry.sentence, frozenset(matched)))
     hits = heapq.nlargest(_MOST_SENTENCES, hits, key=_rank)
-    hits = [hit._replace(score=hit.score + 1.7 * _novelty(index, hit, cut)) for hit in hits]
+    hits = [hit._replace(score=hit.score + 2.1 * _novelty(index, hit, cut)) for hit in hits]
     return _latest_first(sorted(hits, key=_rank, reverse=True), weights)
 
 
@@ -78,7 +78,7 @@ def _best_messages(index: Index, query: Query, weights: Mapping[str, float], cut
     nearby = {near for seed in seeds for near in range(max(0, seed - 1), min(cut, seed + 3))}
     close = {number for number, _ in query.closeness}
     scores = {
-        number: 0.6 * sum(weight * _nearness(query.holders[term], number) for term, weight in weights.items())
+        number: 0.5 * sum(weight * _nearness(query.holders[term], number) for term, weight in weights.items())
         + 0.3 * number / cut
         for number in nearby | close
     }
@@ -101,7 +101,7 @@ def _promise(entry: Entry, query: Query) -> float:
         + _NAMED_SPEAKER * (entry.sentence.speaker in query.speakers)
         + 1.3 * bool(query.answer and query.answer.search(text))
         - 0.6 * (text[-1] in "?？")
-        - 1.2 * log(rough_tokens(text) + 3)
+        - 1.2 * log(rough_tokens(text) + 10)
     )
 
 

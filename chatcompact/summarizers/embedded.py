@@ -16,7 +16,7 @@ from chatcompact.memory.notes import Line, Notes, join_sentences
 
 VERSION = 1  # Part of every key: raise it when the notes change.
 
-_KEPT_SHARE = 0.45
+_KEPT_SHARE = 0.5
 _LEAST_CHARACTERS = 600
 _POINTS_BACK = re.compile(r"(?:He|She|It|They|His|Her|Its|Their)\b|[他她它]")
 _INTRODUCES = re.compile(r"[a-z] [A-Z][a-z]|\b(?:an?|my) [a-z]|[叫姓]|[这那]位?是")
