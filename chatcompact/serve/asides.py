@@ -35,7 +35,7 @@ class Outline:
     """A history's places, in order. Each is named by a checksum of every reply before it."""
 
     places: dict[int, Place]
-    replies: list[int]  # A checksum of each one alone.
+    replies: list[int]  # A hash of each one alone.
     asides: dict[tuple[int, int], int] = field(default_factory=dict)  # (place, paragraph): replies when it came.
 
 
@@ -48,10 +48,9 @@ def outline_of(history: Sequence[Message]) -> Outline:
             outline.places[name].indexes.append(index)
             outline.places[name].paragraphs.extend(map(hash, message.text.split(BREAK)))
         else:
-            text = (message.text + BREAK).encode()
-            name = crc32(text, name)
+            name = crc32((message.text + BREAK).encode(), name)
             outline.places[name] = Place([], [])
-            outline.replies.append(crc32(text))
+            outline.replies.append(hash(message.text))
     return outline
 
 

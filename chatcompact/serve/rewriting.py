@@ -58,7 +58,7 @@ class Rewriter:
         except ChatError:
             raise
         except Exception as error:  # Even a bug of ours must not end the chat, or send all of it.
-            _log.error("compaction failed, so the last good memory stands in: %s", _without_chat_text(error))
+            _log.error("compaction failed, so the last good memory stands in: %s", without_chat_text(error))
             budget_tokens = compactor.limits.budget_tokens
             return fallback_prompt(chat, followed.last_good, budget_tokens, compactor.tokenizer.count), True
         followed.last_good = last_good(chat, prompt)
@@ -78,7 +78,7 @@ def _parsed(body: bytes) -> dict[str, Any]:
     return fields
 
 
-def _without_chat_text(error: Exception) -> str:
+def without_chat_text(error: BaseException) -> str:
     """A bug's own message may quote the chat, so only its type and frames are shown."""
     if isinstance(error, ChatCompactError):
         return str(error)

@@ -1,15 +1,19 @@
 """Check the proxy's settings, so that a mistake shows now and not in mid-chat, and serve until stopped."""
 
+import logging
 import os
 import socket
 from collections.abc import Callable
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.log import server_logger
 
 from chatcompact.compactor import Compactor
 from chatcompact.errors import ChatCompactError, SettingsError
 from chatcompact.serve.access import TOKEN_VARIABLE, UPSTREAM_KEY_VARIABLE, Access, is_loopback
 from chatcompact.serve.proxy import Proxy
+from chatcompact.serve.rewriting import without_chat_text
 from chatcompact.summarizers.providers import Server, server_for
 
 _SHORTEST_TOKEN = 16
@@ -29,6 +33,7 @@ def run_proxy(
     except OSError as error:
         raise ChatCompactError(f"cannot listen: {error.strerror}; try another --port or --host") from error
     greeting = f"serving http://{address}:{listener.getsockname()[1]}/v1 for {server.url}; Ctrl-C stops it"
+    server_logger.addFilter(_without_request_text)
     web.run_app(
         proxy.application(),
         sock=listener,
@@ -37,6 +42,15 @@ def run_proxy(
         handler_cancellation=True,
         shutdown_timeout=_SHUTDOWN_SECONDS,
     )
+
+
+def _without_request_text(record: logging.LogRecord) -> bool:
+    """aiohttp's errors quote the bytes that it could not parse, which may be a key or a chat."""
+    if record.exc_info and (error := record.exc_info[1]):
+        malformed = isinstance(error, HttpProcessingError | web.RequestPayloadError)
+        record.msg = "a request was not valid HTTP" if malformed else f"a request failed: {without_chat_text(error)}"
+        record.args = record.exc_info = None
+    return True
 
 
 def _upstream(url: str) -> Server:
