@@ -4,8 +4,9 @@ Everything kept here only saves work. The result is always what a cold start wou
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from chatcompact.chats.message import Carried, Message
 from chatcompact.drafts import Draft, Drafter
@@ -13,17 +14,21 @@ from chatcompact.editbook import Edits
 from chatcompact.errors import BudgetTooSmall, ChatError
 from chatcompact.ledger import Ledger
 from chatcompact.memory.assembly import Aside, joined, memory_text, memory_tokens, now_line, prompt_messages
+from chatcompact.memory.chapters import Chapters
 from chatcompact.memory.edits import Placed, place
 from chatcompact.memory.given import Given, Reserve
 from chatcompact.memory.notes import render
 from chatcompact.memory.plan import MIN_MEMORY_TOKENS, Fold, Limits
-from chatcompact.memory.recall import Recall
+from chatcompact.memory.recall import Recall, tokens_of
 from chatcompact.memory.timeline import Timeline
 from chatcompact.results import Prompt
 from chatcompact.scribe import Scribe
 from chatcompact.store.base import Store
 from chatcompact.summarizers.shedding import shed
 from chatcompact.tokens import Tokenizer
+
+if TYPE_CHECKING:
+    from chatcompact.embeddings.meaning import Meaning
 
 
 class _Memory(NamedTuple):
@@ -32,11 +37,17 @@ class _Memory(NamedTuple):
     summary: str
     tokens: int
     recall: Recall
-    recalled: dict[int, tuple[str, int]]  # For each user message since the fold: its block, and the block's tokens.
 
 
 class Chronicle:
-    def __init__(self, limits: Limits, tokenizer: Tokenizer, scribe: Scribe, store: Store) -> None:
+    def __init__(
+        self,
+        limits: Limits,
+        tokenizer: Tokenizer,
+        scribe: Scribe,
+        store: Store,
+        meaning: "Callable[[Chapters], Meaning] | None",
+    ) -> None:
         self.timeline = Timeline(limits, tokenizer.count)
         self.limits = limits
         self.tokenizer = tokenizer
@@ -44,6 +55,7 @@ class Chronicle:
         self.edits = Edits()
         self.placed: list[Placed] = []
         self._store = store
+        self._meaning = meaning(self.timeline.chapters) if meaning else None
         self._carried = Carried()
         self._memory: _Memory | None = None
         self._prepared = 0  # Chapters up to here have been sent to be summarised in the background.
@@ -53,10 +65,7 @@ class Chronicle:
         if shared_length < min(len(messages), len(self.timeline.messages)):
             self.drafter.rewind(shared_length)
             self._prepared = self._prepared if self._prepared < shared_length else 0
-            if self._memory and self._memory.fold.at <= shared_length:
-                recalled = {index: block for index, block in self._memory.recalled.items() if index < shared_length}
-                self._memory = self._memory._replace(recalled=recalled)
-            else:
+            if self._memory and self._memory.fold.at > shared_length:
                 self._memory = None
         self.timeline.follow(messages, shared_length)
         self.placed = place(edits.entries, self.timeline.marks)
@@ -80,7 +89,8 @@ class Chronicle:
             memory = self._remember(fold, reserve, ledger)
         if self.scribe.background and (fold.cut or 2 * timeline.offsets[length] > self.limits.budget_tokens):
             self._prepare(length, ledger)
-        recalls, recall_tokens = self._recalls(memory, length)
+        standing = memory.recall.standing(length, partial(self._meaning.closeness, ledger) if self._meaning else None)
+        recalls, recall_tokens = {number: block.text for number, block in standing.items()}, tokens_of(standing)
         tail = range(fold.cut, length)
         return Prompt(
             messages=prompt_messages(memory_text(memory.summary), timeline.messages, tail, recalls, asides),
@@ -150,8 +160,8 @@ class Chronicle:
         else:
             drafts = self.drafter.drafted(blocks, "memory", ledger)
         summary, tokens = self.written(fold, reserve, drafts)
-        recall = Recall(self.timeline, fold.cut, summary, self.tokenizer.count)
-        memory = _Memory(fold, reserve, summary, tokens, recall, {})
+        recall = Recall(self.timeline, fold, summary, self.tokenizer.count)
+        memory = _Memory(fold, reserve, summary, tokens, recall)
         self._memory = memory if self.scribe.background or self.drafter.are_settled(blocks) else None
         return memory
 
@@ -160,16 +170,3 @@ class Chronicle:
         if (closed := story.ends[bisect_left(story.ends, length) - 1]) > self._prepared:
             self.scribe.prepare(story, self.drafter.uncorrected(self._prepared, closed), ledger)
             self._prepared = closed
-
-    def _recalls(self, memory: _Memory, length: int) -> tuple[dict[int, str], int]:
-        """Recall that has been sent stays where it is, so that each prompt extends the last."""
-        blocks: dict[int, str] = {}
-        spent = 0
-        for index in range(memory.fold.at - 1, length) if memory.fold.recall_tokens else ():
-            message = self.timeline.messages[index]
-            if message.role == "user":
-                if index not in memory.recalled:
-                    memory.recalled[index] = memory.recall.block_for(index, memory.fold.recall_tokens - spent)
-                blocks[index], tokens = memory.recalled[index]
-                spent += tokens
-        return blocks, spent

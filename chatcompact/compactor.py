@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from chatcompact.chats.sillytavern import as_sent
 from chatcompact.chronicle import Chronicle
 from chatcompact.editbook import EditBook
 from chatcompact.editor import Editor
-from chatcompact.errors import SettingsError
+from chatcompact.errors import SettingsError, needing_extra
 from chatcompact.ledger import Ledger, Work
 from chatcompact.memory.assembly import Aside, split_asides
 from chatcompact.memory.edits import lost, lost_notice
@@ -54,6 +55,8 @@ class Compactor:
         trigger_messages: int | None = None,
         summary_tokens: int | None = None,
         recall: bool = True,
+        embedding_model: str | None = None,
+        embedding_url: str | None = None,
         chat_model: str = DEFAULT_CHAT_MODEL,
         tokenizer: str | None = None,
         cache: str | os.PathLike[str] | None = None,
@@ -77,6 +80,7 @@ class Compactor:
             trigger_messages=trigger_messages,
             summary_tokens=summary_tokens,
             recall=recall,
+            paid_notes=bool(model),
         )
         self.chat_model = chat_model
         self.tokenizer = tokenizer_for(tokenizer, chat_model)
@@ -95,6 +99,15 @@ class Compactor:
         elif prompt:
             raise SettingsError("a prompt file is for a model; name one with --model")
         self.scribe = Scribe(self.store, dispatcher)
+        self._meaning = None
+        if embedding_model or embedding_url:
+            with needing_extra("embeddings"):
+                from chatcompact.embeddings.meaning import Meaning
+                from chatcompact.embeddings.models import embedder_for
+
+            embedder = embedder_for(embedding_model, embedding_url, timeout)
+            self._meaning = partial(Meaning, embedder, self.store, dry_run=dry_run)
+        self._dry_run = dry_run  # Its results hold stand-ins, so they must not replace the stored files or be counted.
         self._book = EditBook(self.store)
         self._chronicles: list[Chronicle] = []  # The most recently used comes last.
         self._lock = threading.Lock()
@@ -103,7 +116,7 @@ class Compactor:
         """The prompt for the chat's next turn. With `save`, it and its summary are also stored as files."""
         with self._following(chat, next_message) as (chronicle, length, asides, ledger):
             prompt = chronicle.prompt(length, asides, ledger)
-            prompt = _saved(prompt, ledger) if save else prompt
+            prompt = _saved(prompt, ledger) if save and not self._dry_run else prompt
         self._count(prompt.work, saved_tokens=prompt.chat_tokens - prompt.tokens if save else 0)
         return prompt
 
@@ -117,7 +130,7 @@ class Compactor:
         """A prompt for another program to play on from: folded now, even if the chat fits, and with no recall."""
         with self._following(chat) as (chronicle, length, asides, ledger):
             prompt = retelling.export(chronicle, length, asides, ledger)
-            prompt = _saved(prompt, ledger) if save else prompt
+            prompt = _saved(prompt, ledger) if save and not self._dry_run else prompt
         self._count(prompt.work)
         return prompt
 
@@ -130,7 +143,7 @@ class Compactor:
         """
         with self._following(chat) as (chronicle, length, _, ledger):
             summary = retelling.summary(chronicle, length, ledger, brief=brief, by_chapter=by_chapter)
-            if save:
+            if save and not self._dry_run:
                 summary = replace(summary, summary_file=ledger.file("summary_file", summary.text.encode(), ".txt"))
         self._count(summary.work)
         return summary
@@ -190,11 +203,11 @@ class Compactor:
                 if shared_length == len(messages) or 2 * shared_length >= len(chronicle.timeline.messages):
                     self._chronicles.remove(chronicle)
                     return chronicle, shared_length
-        return Chronicle(self.limits, self.tokenizer, self.scribe, self.store), 0
+        return Chronicle(self.limits, self.tokenizer, self.scribe, self.store, self._meaning), 0
 
     def _count(self, work: Work, *, saved_tokens: int = 0) -> None:
         counts = {"hits": work.cache_hits, "misses": work.summarizer_calls, "saved_tokens": saved_tokens}
-        if any(counts.values()) and not self.scribe.dry_run:
+        if any(counts.values()) and not self._dry_run:
             add_usage(self.store, "", counts)
 
 

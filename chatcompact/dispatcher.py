@@ -54,7 +54,9 @@ class Dispatcher:
             ledger.use(key, order.sources)
             if reply := self._stored(key):
                 replies[key] = reply
-                ledger.work.cache_hits += bool(reply.text)
+                if reply.text:
+                    ledger.work.cache_hits += 1
+                    ledger.work.stored[key] = order.request
             else:
                 missing[key] = order.request
         if self.dry_run or self.background:

@@ -26,6 +26,7 @@ class Work:
     cache_hits: int = 0
     stand_ins: list[StandIn] = field(default_factory=list)
     unsent: dict[str, Request] = field(default_factory=dict)  # What a dry run would have asked the model, by key.
+    stored: dict[str, Request] = field(default_factory=dict)  # What the model had been paid for already, by key.
     notices: list[str] = field(default_factory=list)  # On pins and corrections that have lost their place.
 
 
@@ -55,6 +56,8 @@ class Ledger:
 
     def replace(self, slot: str, keys: list[str]) -> None:
         """Keep these entries only until the slot is filled again, so that they do not pile up turn by turn."""
+        for key in set(self._latest.get(slot, ())).difference(keys):  # These never reached the manifest.
+            self._store.delete(key)
         self._latest[slot] = keys
 
     def file(self, slot: str, body: bytes, suffix: str) -> Path | None:

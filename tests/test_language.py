@@ -6,7 +6,7 @@ import pytest
 from helpers import CARAVAN, ESCORT, story_rows, write_chat
 
 from chatcompact import Compactor, read_chat
-from chatcompact.chats.words import terms
+from chatcompact.language.words import terms
 from chatcompact.language.sentences import Sentence
 from chatcompact.language.trimming import trimmed
 from chatcompact.language.voices import Voices

@@ -57,7 +57,9 @@ def test_replay_asks_no_model_and_counts_nothing_but_estimates_the_summaries(cha
     assert not model.requests
     assert json.loads(run("stats", "--json").stdout)["kinds"]["usage"]["entries"] == 0
     run("compact", chat, *SMALL, *options)
-    assert report(chat, *options)["policies"]["chatcompact"]["summarizer_calls"] < cold["summarizer_calls"]
+    warm = report(chat, *options)["policies"]["chatcompact"]
+    assert warm["summarizer_calls"] < cold["summarizer_calls"]
+    assert warm["summarizer_usd"] == pytest.approx(cold["summarizer_usd"], rel=0.2)
 
 
 def test_a_model_with_no_price_shows_unknown_until_it_is_given_one(chat, tmp_path):

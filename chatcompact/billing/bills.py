@@ -108,7 +108,8 @@ def bill(script: Script, steps: Sequence[Step], chat: Service, summarizer: Servi
                 input_usd=total_usd(cost.input_usd for cost in costs),
                 output_usd=total_usd(cost.output_usd for cost in costs),
                 summarizer_usd=total_usd(
-                    _call_usd(call, summarizer.tariff, summarizer_cache, turn.at) for call in step.calls
+                    _call_usd(call, summarizer.tariff, summarizer_cache, turn.at)
+                    for call in step.calls + step.stored_calls
                 ),
             )
         )

@@ -33,6 +33,7 @@ class Step(NamedTuple):
     new_recall_tokens: int = 0
     rewritten_by: Literal["fold", "recall", ""] = ""  # What kept it from extending the last prompt.
     calls: tuple[Call, ...] = ()  # To a model.
+    stored_calls: tuple[Call, ...] = ()  # Not made again, but the saving is net of what they cost.
     embedded_calls: int = 0
     summaries_needed: int = 0  # Whether they were made or found in the cache.
 
@@ -101,7 +102,7 @@ def _chatcompact(script: Script, compactor: Compactor) -> Iterator[Step]:
         if new_memory:
             system = _with_memory(_preamble(script), prompt, count)
         recalls = _recalls(script, prompt, length, plain, count)
-        unsent = prompt.work.unsent
+        unsent, stored = prompt.work.unsent, prompt.work.stored
         yield Step(
             Outline(system, _tail(script, _end(system), prompt.folded, length, recalls)),
             prompt.folded,
@@ -110,10 +111,11 @@ def _chatcompact(script: Script, compactor: Compactor) -> Iterator[Step]:
             new_recall_tokens=sum(recall.tokens for recall in recalls if recall not in standing),
             rewritten_by="fold" if folds or new_memory else "recall" if standing.difference(recalls) else "",
             calls=planned_calls(compactor, (request for key, request in unsent.items() if key not in asked)),
+            stored_calls=planned_calls(compactor, (request for key, request in stored.items() if key not in asked)),
             embedded_calls=0 if compactor.scribe.dispatcher else prompt.work.summarizer_calls,
             summaries_needed=summaries_needed(prompt.work),
         )
-        asked.update(unsent)
+        asked.update(unsent, stored)
         summary, folded_at, standing = prompt.summary, prompt.folded_at, set(recalls)
 
 

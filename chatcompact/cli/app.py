@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from chatcompact import __version__
-from chatcompact.cli import cache, compact, summarize
+from chatcompact.cli import cache, compact, edit, replay, serve, stats, summarize
 from chatcompact.cli.options import add_command
 from chatcompact.cli.terminal import say, show
 from chatcompact.errors import ChatCompactError, SettingsError
@@ -16,8 +16,8 @@ from chatcompact.errors import ChatCompactError, SettingsError
 app = typer.Typer(
     no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-add_command(app, summarize.summarize)
-add_command(app, compact.compact)
+for command in (summarize.summarize, compact.compact, replay.replay, stats.stats, edit.edit, serve.serve):
+    add_command(app, command)
 app.add_typer(cache.app, name="cache")
 
 

@@ -72,7 +72,7 @@ def _export(
     file = ChatFile(source.rows(), chat)
     limited_by_context = compactor.limits.budget_tokens == budget_for(context)
     try:
-        prompt = compactor.export(chat, save=not compactor.scribe.dry_run)
+        prompt = compactor.export(chat, save=True)
     except BudgetTooSmall as error:
         if not limited_by_context:
             raise

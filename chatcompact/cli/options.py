@@ -10,8 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from chatcompact.cli.config import configured
-from chatcompact.compactor import DEFAULT_BUDGET_TOKENS, DEFAULT_CHAT_MODEL, Compactor, Messages
-from chatcompact.results import Prompt, Summary
+from chatcompact.compactor import DEFAULT_BUDGET_TOKENS, DEFAULT_CHAT_MODEL, Compactor
 
 
 def option(metavar: str | None, text: str, panel: str | None = None, *flags: str) -> Any:
@@ -42,7 +41,9 @@ class Settings:
     keep: Annotated[int, option("N", "Newest messages kept word for word, where they fit.", "Compacting")] = 5
     trigger_messages: Annotated[int | None, option("N", "Also fold when the tail is longer.", "Compacting")] = None
     summary_tokens: Annotated[int | None, option("N", "Most tokens for memory.", "Compacting")] = None
-    recall: Annotated[bool, option(None, "Bring back lines that the user calls back to.", "Compacting")] = True
+    recall: Annotated[bool, option(None, "Bring back lines that the user calls back to.", "Recall")] = True
+    embedding_model: Annotated[str | None, option("NAME", "Match by meaning too: Hub id or folder.", "Recall")] = None
+    embedding_url: Annotated[str | None, option("URL", "Ask for that model at this endpoint.", "Recall")] = None
     model: Annotated[str | None, option("NAME", "Summarise with this model, not offline.", "Summariser")] = None
     base_url: Annotated[str | None, option("URL", "Its OpenAI-compatible endpoint.", "Summariser")] = None
     prompt: Annotated[Path | None, option("FILE", "Your own instructions for chapter notes.", "Summariser")] = None
@@ -57,25 +58,13 @@ class Settings:
 
     def compactor(self, **more: Any) -> Compactor:
         keywords = {name: value for name, value in asdict(self).items() if name != "prices"}
-        return (_DryCompactor if self.dry_run else Compactor)(**keywords | more)
-
-
-class _DryCompactor(Compactor):
-    """Its results hold stand-ins for what was not sent, so they must not replace the stored files."""
-
-    def compact(self, chat: Messages, *, save: bool = False, **options: Any) -> Prompt:
-        return super().compact(chat, **options)
-
-    def export(self, chat: Messages, *, save: bool = False) -> Prompt:
-        return super().export(chat)
-
-    def summarize(self, chat: Messages, *, save: bool = False, **options: Any) -> Summary:
-        return super().summarize(chat, **options)
+        return Compactor(**keywords | more)
 
 
 _NOT_FOR = {
     "replay": {"dry_run", "jobs", "timeout"},
-    "edit": {"dry_run", "prices"},
+    "summarize": {"embedding_model", "embedding_url"},
+    "edit": {"dry_run", "prices", "embedding_model", "embedding_url"},
     "serve": {"dry_run", "prices"},
 }
 _SETTING_NAMES: set[str] = set()

@@ -5,9 +5,9 @@ from typing import Any
 
 from chatcompact.chats.markup import story_of
 from chatcompact.chats.message import Chat
-from chatcompact.chats.words import is_chinese
 from chatcompact.exports.macros import inert
 from chatcompact.exports.names import distinctive_names
+from chatcompact.language.words import is_chinese
 from chatcompact.memory.assembly import memory_text
 from chatcompact.results import Part, Summary
 

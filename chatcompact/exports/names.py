@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from math import log
 
-from chatcompact.chats.words import SMALL_CHARACTERS, SMALL_WORDS
+from chatcompact.language.words import SMALL_CHARACTERS, SMALL_WORDS
 
 _MOST_NAMES = 5
 _MOST_SPREAD = 0.6  # Of the chapters. A name in more of them would call up an entry on most turns.

@@ -4,9 +4,9 @@ import re
 from functools import cache
 from math import fsum, log
 
-from chatcompact.chats.words import stem, words
 from chatcompact.language.lexicon import WORD_CLASSES
 from chatcompact.language.sentences import Sentence
+from chatcompact.language.words import stem, words
 
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][A-Za-z]")
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e)\b|我")

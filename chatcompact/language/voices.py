@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from chatcompact.chats.words import SMALL_CHARACTERS, SMALL_WORDS
 from chatcompact.language.sentences import Sentence, sentences
+from chatcompact.language.words import SMALL_CHARACTERS, SMALL_WORDS
 
 _SAYS = "says|said|asks|asked|replies|replied|adds|added|whispers|whispered|calls|shouts|shouted|mutters|muttered"
 _NAME = r"(?:(?:Dr|Mrs?|Ms)\. )?[A-Z][a-z]+(?: [A-Z][a-z]+)?"

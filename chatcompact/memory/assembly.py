@@ -9,7 +9,7 @@ from typing import Any
 
 from chatcompact.chats.message import Message
 from chatcompact.chats.openai_format import to_dict
-from chatcompact.chats.words import is_chinese
+from chatcompact.language.words import is_chinese
 from chatcompact.memory.chapters import Passage
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Count
 

@@ -5,9 +5,9 @@ from functools import cache
 from math import exp, fsum, log1p
 from typing import NamedTuple
 
-from chatcompact.chats.words import keys, terms
 from chatcompact.language import lexicon
 from chatcompact.language.sentences import sentences
+from chatcompact.language.words import keys, terms
 from chatcompact.memory.index import Index
 from chatcompact.memory.search import rarity
 

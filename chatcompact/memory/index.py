@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from chatcompact.chats.words import is_pair, keys
 from chatcompact.language.salience import weight_of
 from chatcompact.language.sentences import Sentence
 from chatcompact.language.voices import Voices
+from chatcompact.language.words import is_pair, keys
 from chatcompact.memory.chapters import Passage
 
 _SCENE_MESSAGES = 4  # How far back to look for who "she" is.

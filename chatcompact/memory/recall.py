@@ -11,8 +11,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from chatcompact.chats.message import Message
-from chatcompact.chats.words import is_chinese
 from chatcompact.language.trimming import quoted
+from chatcompact.language.words import is_chinese
 from chatcompact.memory.callbacks import ASKS_WHEN, Callback, answer_pattern, months_named, read_callback
 from chatcompact.memory.notes import join_sentences
 from chatcompact.memory.plan import Fold
@@ -43,15 +43,12 @@ class Recall:
     def __init__(self, timeline: Timeline, fold: Fold, memory: str, count: Count) -> None:
         self._timeline = timeline
         self._fold = fold
-        self._cut = fold if isinstance(fold, int) else fold.cut  # WIP
+        self._cut = fold.cut
         self._memory = memory
         self._count = count
         self._turns: list[tuple[Message, Standing]] = []  # Each message since the fold, and what stood after it.
 
-    def block_for(self, number, allowance):  # WIP
-        return self._turn(number, {}, None, allowance).get(number) or ("", 0)
-
-    def standing(self, length: int, meaning: Meaning | None = None) -> Standing:
+    def standing(self, length: int, meaning: Meaning | None) -> Standing:
         """The recall in the prompt for the first `length` messages."""
         standing: Standing = {}
         for turn, number in enumerate(range(self._fold.at - 1, length) if self._fold.recall_tokens else ()):
@@ -62,8 +59,8 @@ class Recall:
             standing = self._turns[turn][1]
         return standing
 
-    def _turn(self, number: int, standing: Standing, meaning: Meaning | None, allowance=None) -> Standing:
-        allowance = allowance or self._fold.recall_tokens
+    def _turn(self, number: int, standing: Standing, meaning: Meaning | None) -> Standing:
+        allowance = self._fold.recall_tokens
         callback = read_callback(self._timeline.index, number, self._cut)
         sure = callback.chance >= _SURE_CHANCE
         kept = dict(standing)
@@ -90,7 +87,7 @@ class Recall:
             closeness=meaning(callback.text, cut) if meaning else {},
         )
         # Where the user has corrected the notes, the original lines could contradict them.
-        corrected = getattr(self._timeline, "corrected", [])  # WIP
+        corrected = self._timeline.corrected
         return [hit for hit in search(index, query, cut) if not any(hit.message in each for each in corrected)]
 
     def _unsaid(self, hits: Sequence[Hit], held: str) -> Iterator[tuple[Hit, str]]:

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from math import fsum, log, log1p
 from typing import NamedTuple
 
-from chatcompact.chats.words import is_unspaced
 from chatcompact.language.sentences import Sentence
+from chatcompact.language.words import is_unspaced
 from chatcompact.memory.index import Entry, Index
 from chatcompact.tokens import rough_tokens
 

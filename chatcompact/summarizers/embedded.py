@@ -6,11 +6,11 @@ It uses the chat's own words in the chat's own order, so it invents nothing. It 
 
 import re
 
-from chatcompact.chats.words import is_chinese
 from chatcompact.language.salience import weight_of
 from chatcompact.language.sentences import Sentence
 from chatcompact.language.trimming import trimmed
 from chatcompact.language.voices import Voices
+from chatcompact.language.words import is_chinese
 from chatcompact.memory.chapters import Chapter
 from chatcompact.memory.notes import Line, Notes, join_sentences
 

@@ -46,6 +46,7 @@ class Server:
     """A checked base URL. It holds no secret, so it may be shown."""
 
     url: str
+    variable: str = KEY_VARIABLE  # Ours, for its key.
 
     @property
     def provider(self) -> Provider | None:
@@ -69,11 +70,11 @@ class Server:
 
     @property
     def key_variables(self) -> str:
-        return f"{KEY_VARIABLE} or {self.provider.key_variable}" if self.provider else KEY_VARIABLE
+        return f"{self.variable} or {self.provider.key_variable}" if self.provider else self.variable
 
     def key(self, given: str | None = None) -> str:
         """The given key, else ours, else the provider's own if this is its host. Other servers may need none."""
-        variables = [KEY_VARIABLE, self.provider.key_variable] if self.provider else [KEY_VARIABLE]
+        variables = [self.variable, self.provider.key_variable] if self.provider else [self.variable]
         key = (given or next(filter(None, map(os.environ.get, variables)), "")).strip()
         if self.provider and not key:
             raise SummarizerError(f"{self.url} needs an API key; set {self.key_variables}")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from itertools import chain
 from math import fsum, log, log1p
 
-from chatcompact.chats.words import terms
+from chatcompact.language.words import terms
 from chatcompact.memory.notes import Line, Notes, render
 from chatcompact.tokens import Count, rough_tokens
 

@@ -120,7 +120,7 @@ def _basis(replays: Sequence[Replay], terms: Terms) -> Iterator[str]:
     if terms.settings.model:
         if summarizer is not tariff:
             yield _price(summarizer)
-        yield "chatcompact's summaries are estimated; any already stored add no cost."
+        yield "The cost of chatcompact's summaries is estimated, and includes those already stored."
     life = f"a pause of over {_duration(rule.life_minutes)} empties it" if rule.life_minutes < math.inf else ""
     tokens = "" if terms.tokens_exact else " Token counts are estimates."
     yield f"Cache rule: {'; '.join(filter(None, [rule.name, life]))}.{tokens}"

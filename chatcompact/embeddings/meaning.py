@@ -1,0 +1,82 @@
+"""Find the folded sentences that mean most nearly what a message does. Vectors are cached a chapter at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chatcompact.embeddings.models import Embedder
+from chatcompact.errors import ChatCompactError
+from chatcompact.language.sentences import sentences
+from chatcompact.ledger import Ledger
+from chatcompact.memory.chapters import Chapters
+from chatcompact.memory.search import Closeness
+from chatcompact.store.base import Store, key_for
+
+Vectors = NDArray[np.int8]  # A byte a dimension is exact enough, and its sums are the same on every machine.
+
+_SHORTEST_BYTES = 20
+_MOST_SENTENCES = 30
+_ODDS_PER_DEVIATION = 3.0
+_USUAL_DEVIATIONS = 1.5  # A sentence no closer than this, in standard deviations above the mean, gains nothing.
+
+
+class Meaning:
+    """For one chat. With `dry_run`, nothing is paid for: what has no stored vector is not found."""
+
+    def __init__(self, embedder: Embedder, store: Store, story: Chapters, *, dry_run: bool) -> None:
+        self._embedder = embedder
+        self._store = store
+        self._story = story
+        self._stored_only = dry_run and embedder.paid
+        self._chapters: dict[tuple[int, str], tuple[list[tuple[int, int]], Vectors]] = {}
+
+    def closeness(self, ledger: Ledger, text: str, cut: int) -> Closeness:
+        chapters = {chapter.start: chapter for chapter in self._story.between(0, cut)}.values()
+        self._chapters = {
+            name: self._chapters.get(name) or self._embedded(chapter.start, chapter.stop, chapter.id, ledger)
+            for chapter in chapters
+            for name in [(chapter.start, chapter.id)]
+        }
+        places = [place for some, _ in self._chapters.values() for place in some]
+        query = self._vectors([text], [], ledger) if places else None
+        if query is None:
+            return {}
+        vectors = np.concatenate([vectors for some, vectors in self._chapters.values() if some])
+        similarities = np.einsum("ij,j->i", vectors, query[0], dtype=np.int32)
+        deviations = (similarities - similarities.mean()) / (similarities.std() or 1)
+        best = np.argsort(-similarities, kind="stable")[:_MOST_SENTENCES]
+        odds = _ODDS_PER_DEVIATION * (deviations[best] - _USUAL_DEVIATIONS)
+        return {places[row]: float(each) for row, each in zip(best, odds, strict=True) if each > 0}
+
+    def _embedded(self, start: int, stop: int, source: str, ledger: Ledger) -> tuple[list[tuple[int, int]], Vectors]:
+        found = {
+            (number, place): sentence.text
+            for number in range(start, stop)
+            for place, sentence in enumerate(sentences(self._story.passages[number].text, ""))
+            if len(sentence.text.encode()) >= _SHORTEST_BYTES
+        }
+        vectors = self._vectors(list(found.values()), [source], ledger) if found else None
+        return ([], np.empty(0, np.int8)) if vectors is None else (list(found), vectors)
+
+    def _vectors(self, texts: Sequence[str], sources: Sequence[str], ledger: Ledger) -> Vectors | None:
+        key = key_for("paid" if self._embedder.paid else "free", "vectors", self._embedder.identity, texts)
+        ledger.use(key, sources)
+        if (stored := self._store.read(key)) is None:
+            if self._stored_only:
+                return None
+            stored = _quantized(self._embedder, texts).tobytes()
+            self._store.write(key, stored)
+        return np.frombuffer(stored, np.int8).reshape(len(texts), -1)
+
+
+def _quantized(embedder: Embedder, texts: Sequence[str]) -> Vectors:
+    reply = embedder.embed(texts)
+    try:
+        vectors = np.asarray(reply, np.float32)
+    except (TypeError, ValueError):
+        vectors = np.empty(0, np.float32)
+    if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
+        raise ChatCompactError(f"the embedding model {embedder.identity} did not give one vector for each text")
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+    return np.asarray(np.rint(127 * vectors / lengths), np.int8)
