@@ -24,6 +24,7 @@ from chatcompact.memory.timeline import Timeline
 from chatcompact.results import Prompt
 from chatcompact.scribe import Scribe
 from chatcompact.store.base import Store
+from chatcompact.store.shelf import StoredShelf
 from chatcompact.summarizers.shedding import shed
 from chatcompact.tokens import Tokenizer
 
@@ -48,7 +49,8 @@ class Chronicle:
         store: Store,
         meaning: "Callable[[Chapters], Meaning] | None",
     ) -> None:
-        self.timeline = Timeline(limits, tokenizer.count)
+        self.shelf = StoredShelf(store)
+        self.timeline = Timeline(limits, tokenizer, self.shelf)
         self.limits = limits
         self.tokenizer = tokenizer
         self.scribe = scribe

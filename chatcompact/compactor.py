@@ -188,6 +188,8 @@ class Compactor:
         try:
             yield chronicle, len(messages), asides, ledger
         finally:
+            for name, keys in chronicle.shelf.changes().items():
+                ledger.replace(name, keys)
             ledger.save()
         with self._lock:
             kept = self._chronicles[1 - _CHATS_FOLLOWED :]

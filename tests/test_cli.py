@@ -128,17 +128,20 @@ def test_a_flag_beats_a_variable_which_beats_a_profile_and_the_file(tmp_path):
     ],
 )
 def test_a_plain_run_loads_no_client_and_touches_no_network(arguments, absent):
-    script = f"""
-import atexit, sys
-sys.addaudithook(lambda event, _: event.startswith("socket.") and "hostname" not in event and print("network", event))
-atexit.register(lambda: print("loaded", [name for name in {absent.split()} if name in sys.modules]))
+    script = """
+import sys
+def watch(event, details):
+    if event.startswith(("socket.", "import")):
+        print(event, details[:1], file=sys.stderr)
+sys.addaudithook(watch)
 from chatcompact.cli.app import main
 main()
 """
     env = os.environ | {"DEEPSEEK_API_KEY": "x", "OPENAI_API_KEY": "x"}
-    output = subprocess.run([sys.executable, "-c", script, *arguments], env=env, capture_output=True).stdout
-    assert output.splitlines()[-1] == b"loaded []"
-    assert b"network socket" not in output
+    events = subprocess.run([sys.executable, "-c", script, *arguments], env=env, capture_output=True).stderr.decode()
+    assert "import ('typer',)" in events
+    assert [name for name in absent.split() if f"import ('{name}',)" in events] == []
+    assert [line for line in events.splitlines() if line.startswith("socket.") and "hostname" not in line] == []
 
 
 def test_version():

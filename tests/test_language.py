@@ -7,7 +7,6 @@ from helpers import CARAVAN, ESCORT, story_rows, write_chat
 
 from chatcompact import Compactor, read_chat
 from chatcompact.language.words import terms
-from chatcompact.language.sentences import Sentence
 from chatcompact.language.trimming import trimmed
 from chatcompact.language.voices import Voices
 
@@ -51,7 +50,7 @@ def test_speech_is_found_and_given_to_its_speaker(text, speech):
     ],
 )
 def test_trimming_never_drops_a_denial(text, note):
-    assert trimmed(Sentence(text, True, 0, "Orrin")) == note
+    assert trimmed(text) == note
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """The `chatcompact` command, and the one place where failures become exit codes."""
 
+import gc
 import io
 import os
 import sys
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -36,22 +38,22 @@ def _root(
     """Rolling summaries and compact prompts for long AI chats: the smallest bill that still remembers."""
 
 
-def main() -> None:
+def main() -> NoReturn:
+    gc.set_threshold(100_000)  # Reading a chat makes many small objects and no cycles.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A pipe on Windows would otherwise use a legacy code page.
             stream.reconfigure(encoding="utf-8", errors="replace")
+    code = 0
     try:
         app(prog_name="chatcompact")
     except ChatCompactError as error:
         say(f"error: {error}")
-        _leave(2 if isinstance(error, SettingsError) else 1)
+        code = 2 if isinstance(error, SettingsError) else 1
     except SystemExit as stop:
-        if stop.code == 130:
-            say("interrupted; the summaries made so far are stored")
-            _leave(130)
-        raise
-
-
-def _leave(code: int) -> None:
-    """Exit without waiting for requests in flight, which may hang for minutes."""
+        code = stop.code if isinstance(stop.code, int) else 0
+    if code == 130:
+        say("interrupted; the summaries made so far are stored")
+    with suppress(OSError):
+        sys.stdout.flush()
+    # All is written. An orderly exit would wait for requests in flight, which may hang, and is slow to free a chat.
     os._exit(code)

@@ -13,12 +13,12 @@ from chatcompact.memory.chapters import Chapters
 from chatcompact.memory.search import Closeness
 from chatcompact.store.base import Store, key_for
 
-Vectors = NDArray[np.int8]  # A byte a dimension is exact enough, and its sums are the same on every machine.
+Vectors = NDArray[np.int8]  # A byte a dimension is exact enough, and a quarter of the size.
 
 _SHORTEST_BYTES = 20
-_MOST_SENTENCES = 30
-_ODDS_PER_DEVIATION = 3.0
-_USUAL_DEVIATIONS = 1.5  # A sentence no closer than this, in standard deviations above the mean, gains nothing.
+_MOST_MESSAGES = 50
+# Log-odds for each standard deviation by which these stand out: a sentence, its message's best, the one before's best.
+_OWN, _MESSAGE, _BEFORE = 0.6, 0.7, 0.5
 
 
 class Meaning:
@@ -31,7 +31,7 @@ class Meaning:
         self._stored_only = dry_run and embedder.paid
         self._chapters: dict[tuple[int, str], tuple[list[tuple[int, int]], Vectors]] = {}
 
-    def closeness(self, ledger: Ledger, text: str, cut: int) -> Closeness:
+    def closeness(self, ledger: Ledger, text: str, cut: int) -> Closeness | None:
         chapters = {chapter.start: chapter for chapter in self._story.between(0, cut)}.values()
         self._chapters = {
             name: self._chapters.get(name) or self._embedded(chapter.start, chapter.stop, chapter.id, ledger)
@@ -41,13 +41,20 @@ class Meaning:
         places = [place for some, _ in self._chapters.values() for place in some]
         query = self._vectors([text], [], ledger) if places else None
         if query is None:
-            return {}
+            return None
         vectors = np.concatenate([vectors for some, vectors in self._chapters.values() if some])
-        similarities = np.einsum("ij,j->i", vectors, query[0], dtype=np.int32)
+        # What all of a chat's sentences have in common, such as its setting, tells none of them apart.
+        similarities = np.einsum("ij,j->i", vectors, query[0] - vectors.mean(axis=0, dtype=np.float32))
         deviations = (similarities - similarities.mean()) / (similarities.std() or 1)
-        best = np.argsort(-similarities, kind="stable")[:_MOST_SENTENCES]
-        odds = _ODDS_PER_DEVIATION * (deviations[best] - _USUAL_DEVIATIONS)
-        return {places[row]: float(each) for row, each in zip(best, odds, strict=True) if each > 0}
+        own = dict(zip(places, deviations.tolist(), strict=True))
+        best = np.zeros(cut + 1)  # The spare last item stands for the message before the first.
+        np.maximum.at(best, [number for number, _ in places], deviations)
+        return Closeness(
+            np.argsort(-best[:cut], kind="stable")[:_MOST_MESSAGES].tolist(),
+            lambda number, place: (
+                _OWN * own.get((number, place), 0) + _MESSAGE * best[number] + _BEFORE * best[number - 1]
+            ),
+        )
 
     def _embedded(self, start: int, stop: int, source: str, ledger: Ledger) -> tuple[list[tuple[int, int]], Vectors]:
         found = {

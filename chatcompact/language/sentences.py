@@ -1,12 +1,14 @@
 """Cut story text into sentences, and tell speech from narration in the ways that role-players mark them."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 _LONGEST_SENTENCE = 400  # Characters. Anything longer has no punctuation to speak of, and is cut at a space.
 
-_SCRIPT_LINE = re.compile(r"\**([A-Z][\w'.-]*(?: [A-Z][\w'.-]*){0,2})\**:\** (?=[\"“*])|(\w{2,4})：(?=[“「])")
+# A line of a script: a name, then a quotation that is the whole line, or else the start of one or of an action.
+_SCRIPT_LINE = re.compile(
+    r"\**+([A-Z][\w'.-]*+(?: [A-Z][\w'.-]*+){0,2}+|\w{2,4}(?=：))\**+(?::\**+ |：)(?:\"([^\"]*+)\"$|(?=[\"“「*]))"
+)
 # A quotation is speech if it ends as speech does; a title or a quoted word is part of its sentence.
 _SPEECH = re.compile(r'["“「]([^"“”「」]*+(?<=[,.!?…—~\-*)，。！？～]))["”」]')
 # Stars or brackets mark an action if they open between sentences; within one they are emphasis or an aside.
@@ -14,10 +16,11 @@ _ACTION = re.compile(
     r"(?:^|(?<=[.!?…~] )|(?<=[.。！？…～])|(?=\*(?:I |我)))"
     r"(?:\*++([^*]{16,}+(?=\*)|(?:I |我)[^*]*+|[^*]++(?=\*++(?: [^a-z]|$)))\*++|（([^（）]++)）)"
 )
-_SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[MD]r\.)(?<!\bMrs\.)(?<!\b[MS][st]\.)(?<!\.\.) ++(?![a-z])"
-    r"|(?<=[。！？।])(?![。！？”」』）])"
+# Starting with the space, not the stop, lets the engine skip ahead to it.
+_SENTENCE_GAP = re.compile(
+    r" (?<=[.!?] )(?<!\b[A-Z]\. )(?<!\b[MD]r\. )(?<!\bMrs\. )(?<!\b[MS][st]\. )(?<!\.\. ) *+(?![a-z])"
 )
+_UNSPACED_SENTENCE = re.compile(r"(?:[^。！？।]++|[。！？]++[”」』）])++[。！？।]*+")
 
 
 class Sentence(NamedTuple):
@@ -26,19 +29,35 @@ class Sentence(NamedTuple):
     paragraph: int
     speaker: str
 
+    @property
+    def line(self) -> str:
+        """As it stands in notes: speech as it is, and narration between stars."""
+        return self.text if self.spoken else f"*{self.text}*"
 
-def sentences(text: str, author: str) -> Iterator[Sentence]:
+
+def sentences(text: str, author: str) -> list[Sentence]:
     """The speaker is the author, unless the text is a script that names its own."""
-    quoted = bool(_SPEECH.search(text))
+    spans_of = _quoted_spans if _SPEECH.search(text) else _starred_spans
+    found: list[Sentence] = []
     for number, paragraph in enumerate(text.split("\n")):
-        speaker = author
         if label := _SCRIPT_LINE.match(paragraph):
-            speaker, paragraph = label[1] or label[2], paragraph[label.end() :]
-        for span, spoken in _quoted_spans(paragraph) if quoted else _starred_spans(paragraph):
-            for piece in _SENTENCE_END.split(span.replace("*", "").strip(" （）")):
-                for part in [piece] if len(piece) <= _LONGEST_SENTENCE else _wrapped(piece):
-                    if part := part.strip():
-                        yield Sentence(part, spoken, number, speaker)
+            speaker, spans = label[1], [(label[2], True)] if label[2] else spans_of(paragraph[label.end() :])
+        else:
+            speaker, spans = author, spans_of(paragraph) if paragraph else []
+        for span, spoken in spans:
+            for piece in _pieces(span):
+                if piece := piece.strip():
+                    found.append(Sentence(piece, spoken, number, speaker))
+    return found
+
+
+def _pieces(span: str) -> list[str]:
+    pieces = _SENTENCE_GAP.split(span.replace("*", "").strip(" （）"))
+    if not span.isascii():
+        pieces = [sentence for piece in pieces for sentence in _UNSPACED_SENTENCE.findall(piece)]
+    if len(span) > _LONGEST_SENTENCE:
+        pieces = [part for piece in pieces for part in (_wrapped(piece) if len(piece) > _LONGEST_SENTENCE else [piece])]
+    return pieces
 
 
 def _quoted_spans(paragraph: str) -> list[tuple[str, bool]]:

@@ -6,7 +6,6 @@
 import re
 
 from chatcompact.language.salience import wording_weight
-from chatcompact.language.sentences import Sentence
 
 _OPENER = re.compile(
     r"(?:(?:oh|ah|um|uh|well|hey|hi|wow|ha|haha|lol|ok|okay|so|now|anyway|honestly|actually|besides|by the way|"
@@ -26,27 +25,28 @@ _SHORT_CLAUSE_WORDS = 9
 _CLOSERS = tuple(".!?…。！？～~")
 
 
-def trimmed(sentence: Sentence) -> str:
-    """The sentence as a note."""
-    text = sentence.text
+def trimmed(line: str) -> str:
+    """Takes and gives a `Sentence.line`."""
+    text, spoken = line.strip("*"), not line.startswith("*")
     if (likeness := _LIKENESS.search(text)) and not _QUALIFIES.search(likeness[0].replace("as if", "")):
         text = text[: likeness.start()]
     # Chinese speech strings its facts together with commas, so its last clause is as likely to matter as any.
-    clauses = [text] if (sentence.spoken and "，" in text) or _QUALIFIES.search(text) else _CLAUSE_BREAK.split(text)
-    while len(clauses) > 1 and _is_padding(clauses[-1], spoken=sentence.spoken):
+    clauses = [text] if (spoken and "，" in text) or _QUALIFIES.search(text) else _CLAUSE_BREAK.split(text)
+    while len(clauses) > 1 and _is_padding(clauses[-1], spoken=spoken):
         clauses.pop()
-    return quoted(sentence._replace(text="".join(clauses) or sentence.text))
+    text = "".join(clauses) or line.strip("*")
+    return tidied(text if spoken else f"*{text}*")
 
 
-def quoted(sentence: Sentence) -> str:
-    """The sentence whole but for a "Well," at its start: speech as it is, and narration between stars."""
-    text = sentence.text
+def tidied(line: str) -> str:
+    """The line whole, but for a "Well," at its start, and closed with a stop."""
+    text = line.strip("*")
     if (opener := _OPENER.match(text)) and (rest := text[opener.end() :]):
         text = rest[0].upper() + rest[1:]
     text = text.strip(" ,;:，；：、") or text
     if not text.endswith(_CLOSERS):
         text += "." if text[-1] < "\u3000" else "。"
-    return text if sentence.spoken else f"*{text}*"
+    return f"*{text}*" if line.startswith("*") else text
 
 
 def _is_padding(clause: str, *, spoken: bool) -> bool:

@@ -51,8 +51,9 @@ class Voices:
 
     def sentences_of(self, number: int) -> list[Sentence]:
         author, text = self._messages[number]
-        found = list(sentences(text, author))
-        return found if all(sentence.spoken for sentence in found) else list(self._narrated(author, found))
+        found = sentences(text, author)
+        narrated = [sentence for sentence in found if not sentence.spoken and sentence.speaker == author]
+        return list(self._narrated(author, found)) if narrated else found
 
     def _narrated(self, author: str, found: list[Sentence]) -> Iterator[Sentence]:
         self._author, self._others = author, []
@@ -70,7 +71,7 @@ class Voices:
                 speaker, latest = subject or speaker, subject or latest
                 voice = speaker if sentence.spoken else voice
                 told = voice if sentence.spoken else subject
-                yield sentence._replace(speaker=told) if told and sentence.speaker == author else sentence
+                yield sentence._replace(speaker=told) if told and told != author == sentence.speaker else sentence
 
     def _subject(self, narration: str, beside_speech: bool) -> str | None:
         found = (_SUBJECT if narration[0] < "\u3000" else _HAN_SUBJECT).match(narration)

@@ -4,15 +4,12 @@
 """
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import Stemmer
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[^\W_{_UNSPACED}]+")
-_RUN = re.compile(f"[{_UNSPACED}]+")
-_HAN = re.compile("[\u3400-\u9fff]")
-_KANA = re.compile("[\u3040-\u30ff]")
+_ASCII_WORDS = "".join(character.lower() if character.isalnum() else " " for character in map(chr, range(128)))
 
 SMALL_WORDS = frozenset(
     """
@@ -29,7 +26,6 @@ SMALL_WORDS = frozenset(
     """.split()
 )
 SMALL_CHARACTERS = "的了着著是在我你他她它您咱们們这這那吗嗎呢吧啊呀哦嗯啦么麼也都就又还還很把被和与與而却卻便"
-_SMALL_CHARACTER = re.compile(f"[{SMALL_CHARACTERS}]")
 
 _IRREGULAR = dict(
     pair.split(">")
@@ -48,16 +44,15 @@ _IRREGULAR = dict(
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
+    return text.translate(_ASCII_WORDS).split() if text.isascii() else _word().findall(text.lower())
 
 
 def keys(text: str) -> set[str]:
     """Stems, and single characters of unspaced scripts: coarser than `terms`, and much quicker to gather."""
-    found = set(map(stem, set(words(text))))
+    found = set(map(stem, words(text)))
     found.discard("")
     if not text.isascii():
-        found.update("".join(_RUN.findall(text)))
-        found.difference_update(SMALL_CHARACTERS)
+        found.update(*_content_run().findall(text))
     return found
 
 
@@ -65,7 +60,7 @@ def terms(text: str) -> set[str]:
     found = set(map(stem, words(text)))
     found.discard("")
     if not text.isascii():
-        for run in _RUN.findall(_SMALL_CHARACTER.sub(" ", text)):
+        for run in _content_run().findall(text):
             found.update(map(str.__add__, run, run[1:]) if len(run) > 1 else run)
     return found
 
@@ -77,7 +72,7 @@ def stem(word: str) -> str:
 
 
 def is_unspaced(term: str) -> bool:
-    return term >= "\u0e00" and bool(_RUN.match(term))
+    return term >= "\u0e00" and bool(_content_run().match(term))
 
 
 def is_pair(term: str) -> bool:
@@ -86,4 +81,18 @@ def is_pair(term: str) -> bool:
 
 def is_chinese(text: str) -> bool:
     sample = text[:2000]
-    return len(_HAN.findall(sample)) > len(sample) / 5 and len(_KANA.findall(sample)) < len(sample) / 20
+    if sample.isascii():
+        return False
+    han = sum("\u3400" <= character <= "\u9fff" for character in sample)
+    return han > len(sample) / 5 and sum("\u3040" <= character <= "\u30ff" for character in sample) < len(sample) / 20
+
+
+# Ranges this wide take milliseconds to compile, which a chat in plain ASCII is spared.
+@cache
+def _word() -> re.Pattern[str]:
+    return re.compile(rf"[^\W_{_UNSPACED}]+")
+
+
+@cache
+def _content_run() -> re.Pattern[str]:
+    return re.compile(rf"(?:(?![{SMALL_CHARACTERS}])[{_UNSPACED}])++")

@@ -1,17 +1,19 @@
 """Read a user's message for signs that it calls back to what was folded, and for the kind of answer that it wants."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from math import exp, fsum, log1p
 from typing import NamedTuple
 
 from chatcompact.language import lexicon
 from chatcompact.language.sentences import sentences
-from chatcompact.language.words import keys, terms
+from chatcompact.language.words import keys, terms, words
 from chatcompact.memory.index import Index
 from chatcompact.memory.search import rarity
 
-_LONGEST_QUERY = 1500  # Characters, from the message's end.
+_LONGEST_QUERY = 8000  # Characters, from the message's end.
+_MOST_SENTENCES = 60
 
 _REMEMBERS = re.compile(
     r"\b(?:remember|remind|recall|forg[eo]t|original|earlier|first|told|mention|promis|owe|agreed|used to|the same"
@@ -27,6 +29,10 @@ _PAST = re.compile(
     r"\w\wed\b|\b(?:was|were|had|did|has|gave|said|took|left|found|made|lost|got)\b|是.{1,12}的|过", re.I
 )
 _DEFINITE = re.compile(r"\b[Tt]he\b|那|的.")
+# Something described rather than named: "the ring that she lost", "about where we hid it".
+_DESCRIBED = re.compile(
+    r"\bthe (?:\w+ ){1,3}(?:that|which|who|I|you|he|she|we|they|[A-Z]\w+) \w|\b(?:about|of) (?:what|where|how)\b|的那"
+)
 
 ASKS_WHEN = re.compile(
     r"\b(?:when|how (?:long|old)|(?:what|which) (?:day|date|time|year|month))\b|时候|多久|哪一?[天年]|几[时点月号]",
@@ -40,7 +46,7 @@ _ANSWER_KINDS = (
     (
         r"\b(?:who|names?|called|nickname|where|title)\b|谁|叫|名|姓|外号",
         (lexicon.NAMING,),
-        r"(?<=[a-z] )[A-Z][a-z]|《",
+        r" (?<=[a-z] )[A-Z][a-z]|《",
     ),
     (r"\b(?:colou?r|made of|material)\b|颜色|材|料子", (lexicon.PARTICULARS,), "色"),
     (r"\b(?:relatives?|family)\b|家里|亲戚|家人", (lexicon.KIN,), "亲"),
@@ -60,14 +66,16 @@ def read_callback(index: Index, number: int, cut: int) -> Callback:
     earlier = index.passages[max(0, number - 30) : number]
     speakers = frozenset(passage.speaker for passage in earlier if passage.speaker in text)
     names = {term for name in speakers for term in terms(name) | keys(name)}
-    recent = [passage.text[-4000:].lower() for passage in earlier[-4:]]
+    recent = [passage.text[-4000:] for passage in earlier[-4:]]
+    just_said, lately_said = " ".join(recent[-2:]).lower(), " ".join(recent[:-2]).lower()
     odds = {}
-    for sentence in sentences(text, ""):
+    for sentence in sentences(text, "")[-_MOST_SENTENCES:]:
         if own := terms(sentence.text) - names:
-            echoed = {term for term in own if any(term in said for said in recent[-2:])}
-            spreads = {term: len(index.holders(term, cut)) for term in own if not any(term in said for said in recent)}
-            folded = fsum(rarity(term, spread, cut) for term, spread in spreads.items() if spread)
-            odds[sentence.text] = _wording_odds(sentence.text) + 1.1 * log1p(folded) - 3 * len(echoed) / (len(own) + 1)
+            new = [term for term in own if term not in just_said]
+            spreads = {term: len(index.holders(term, cut)) for term in new if term not in lately_said}
+            folded = fsum([rarity(term, spread, cut) for term, spread in spreads.items() if spread])
+            echo = (len(own) - len(new)) / (len(own) + 1)
+            odds[sentence.text] = _wording_odds(sentence.text) + 1.1 * log1p(folded) - 3 * echo
     best = max(odds.values(), default=-9)
     about = " ".join(sentence for sentence, each in odds.items() if each > best - 2)
     # Among several sentences, one is likelier to look like a callback by chance.
@@ -83,6 +91,7 @@ def _wording_odds(sentence: str) -> float:
         + (3.0 if asks and wh_word else 1.2 if asks or wh_word else 0)
         + 0.7 * bool(_PAST.search(sentence))
         + 0.7 * bool(_DEFINITE.search(sentence))
+        + 1.0 * bool(_DESCRIBED.search(sentence))
         - 1.2 * sentence.endswith(("!", "！"))
     )
 
@@ -92,17 +101,17 @@ def months_named(text: str) -> set[int]:
     return {_MONTHS.index(name) + 1 if name else int(number) for name, number in _MONTH.findall(text)}
 
 
-def answer_pattern(text: str) -> re.Pattern[str] | None:
+def answer_test(text: str) -> Callable[[str], bool] | None:
     """What an answer would look like: "how much" wants a number."""
     for number, (question, _, _) in enumerate(_ANSWER_KINDS):
         if re.search(question, text, re.IGNORECASE):
-            return _answer_pattern(number)
+            return _answer_test(number)
     return None
 
 
 @cache
-def _answer_pattern(number: int) -> re.Pattern[str]:
+def _answer_test(number: int) -> Callable[[str], bool]:
     _, classes, more = _ANSWER_KINDS[number]
-    english = "|".join(word for each in classes for word in each.english.split())
-    chinese = "|".join(word for each in classes for word in each.chinese.split())
-    return re.compile(rf"\b(?i:{english})s?\b|{chinese}|{more}")
+    english = {word + plural for each in classes for word in each.english.split() for plural in ("", "s")}
+    others = re.compile("|".join([more, *(word for each in classes for word in each.chinese.split())]))
+    return lambda sentence: not english.isdisjoint(words(sentence)) or bool(others.search(sentence))

@@ -5,7 +5,8 @@ Every answer is about the messages before a cut, so later messages cannot change
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from math import log
 from typing import NamedTuple
 
 from chatcompact.language.salience import weight_of
@@ -13,18 +14,22 @@ from chatcompact.language.sentences import Sentence
 from chatcompact.language.voices import Voices
 from chatcompact.language.words import is_pair, keys
 from chatcompact.memory.chapters import Passage
+from chatcompact.memory.volumes import Shelf, by_volume
+from chatcompact.tokens import rough_tokens
 
+_VERSION = 1  # Raise it when `keys` changes.
 _SCENE_MESSAGES = 4  # How far back to look for who "she" is.
 
 
 class Entry(NamedTuple):
     sentence: Sentence
     keys: set[str]
-    weight: float
+    promise: float  # Log-odds that it is worth its tokens, whatever is asked.
 
 
 class Index:
-    def __init__(self, passages: Sequence[Passage]) -> None:
+    def __init__(self, passages: Sequence[Passage], shelf: Shelf) -> None:
+        self._shelf = shelf
         self.passages = passages
         self._length = 0
         self._postings: defaultdict[str, list[int]] = defaultdict(list)
@@ -40,27 +45,41 @@ class Index:
     def holders(self, term: str, cut: int) -> list[int]:
         """The messages that hold a term, in order."""
         if is_pair(term):
-            rarer = min(term, key=lambda character: self.spread(character, cut))
+            rarer, _ = min(self.spreads(term, cut), key=lambda each: each[1])
             return [number for number in self.holders(rarer, cut) if term in self.passages[number].text]
-        spread = self.spread(term, cut)
+        ((_, spread),) = self.spreads([term], cut)
         return self._postings[term][:spread] if spread else []
 
-    def spread(self, key: str, cut: int) -> int:
-        """How many messages hold a key."""
+    def spreads(self, keys: Iterable[str], cut: int) -> list[tuple[str, int]]:
+        """Each key, and how many messages hold it."""
         if cut > self._length:
             self._extend(cut)
-        return bisect_left(self._postings.get(key, ()), cut)
+        return [(key, bisect_left(self._postings.get(key, ()), cut)) for key in keys]
 
     def entries(self, number: int) -> list[Entry]:
         """A message's sentences."""
         if number not in self._entries:
             scene = [(each.speaker, each.text) for each in self.passages[max(0, number - _SCENE_MESSAGES) : number + 1]]
             found = Voices(scene).sentences_of(len(scene) - 1)
-            self._entries[number] = [Entry(sentence, keys(sentence.text), weight_of(sentence)) for sentence in found]
+            self._entries[number] = [Entry(sentence, keys(sentence.text), _promise(sentence)) for sentence in found]
         return self._entries[number]
 
     def _extend(self, length: int) -> None:
-        for number in range(self._length, length):
-            for key in keys(self.passages[number].text):
-                self._postings[key].append(number)
+        texts = [passage.text for passage in self.passages[self._length : length]]
+        for postings in by_volume(self._shelf, f"postings {_VERSION}", self._length, texts, _postings):
+            for key, numbers in postings.items():
+                self._postings[key] += numbers
         self._length = length
+
+
+def _promise(sentence: Sentence) -> float:
+    text = sentence.text
+    return 0.6 * weight_of(sentence) - 0.6 * (text[-1] in "?？") - 1.2 * log(rough_tokens(text) + 10)
+
+
+def _postings(start: int, texts: Sequence[str]) -> dict[str, list[int]]:
+    postings = defaultdict(list)
+    for number, text in enumerate(texts, start):
+        for key in keys(text):
+            postings[key].append(number)
+    return postings

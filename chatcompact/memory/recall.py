@@ -11,16 +11,16 @@ from itertools import groupby
 from typing import NamedTuple
 
 from chatcompact.chats.message import Message
-from chatcompact.language.trimming import quoted
+from chatcompact.language.trimming import tidied
 from chatcompact.language.words import is_chinese
-from chatcompact.memory.callbacks import ASKS_WHEN, Callback, answer_pattern, months_named, read_callback
+from chatcompact.memory.callbacks import ASKS_WHEN, Callback, answer_test, months_named, read_callback
 from chatcompact.memory.notes import join_sentences
 from chatcompact.memory.plan import Fold
 from chatcompact.memory.search import Closeness, Hit, Query, search
 from chatcompact.memory.timeline import Timeline
 from chatcompact.tokens import Count
 
-Meaning = Callable[[str, int], Closeness]  # The sentences before a cut that mean most nearly what a text does.
+Meaning = Callable[[str, int], Closeness | None]  # Compares a text with the sentences before a cut.
 
 _LEAST_CHANCE = 0.28
 _SURE_CHANCE = 0.85
@@ -71,10 +71,10 @@ class Recall:
             return standing
         tail = (passage.text for passage in self._timeline.chapters.passages[self._cut : number + 1])
         held = "\n".join([self._memory, *(block.text for block in kept.values()), *tail])
-        block = self._block(number, self._unsaid(self._hits(callback, meaning), held), room, callback.text)
+        block = self._block(number, self._unsaid(self._hits(callback, meaning, room), held), room, callback.text)
         return {**kept, number: block} if block else standing
 
-    def _hits(self, callback: Callback, meaning: Meaning | None) -> list[Hit]:
+    def _hits(self, callback: Callback, meaning: Meaning | None, room: int) -> list[Hit]:
         index, cut = self._timeline.index, self._cut
         holders = {term: index.holders(term, cut) for term in callback.terms}
         if months := months_named(callback.text):
@@ -83,12 +83,12 @@ class Recall:
         query = Query(
             holders=holders,
             speakers=callback.speakers,
-            answer=answer_pattern(callback.text),
-            closeness=meaning(callback.text, cut) if meaning else {},
+            answer=answer_test(callback.text),
+            closeness=meaning(callback.text, cut) if meaning else None,
         )
         # Where the user has corrected the notes, the original lines could contradict them.
         corrected = self._timeline.corrected
-        return [hit for hit in search(index, query, cut) if not any(hit.message in each for each in corrected)]
+        return [hit for hit in search(index, query, cut, room) if not any(hit.message in each for each in corrected)]
 
     def _unsaid(self, hits: Sequence[Hit], held: str) -> Iterator[tuple[Hit, str]]:
         """The good hits that the prompt does not hold yet, each with its line."""
@@ -96,7 +96,7 @@ class Recall:
         for hit in hits:
             if hit.score < hits[0].score - _WORST_ODDS:
                 return
-            line = quoted(hit.sentence)
+            line = tidied(hit.sentence.line)
             if line not in seen and line.strip("*")[1:-1] not in held:
                 seen.add(line)
                 yield hit, line

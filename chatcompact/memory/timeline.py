@@ -4,6 +4,7 @@ What it says of the first n messages never depends on a later one, so one timeli
 """
 
 from collections.abc import Sequence
+from itertools import chain
 
 from chatcompact.chats.markup import story_of
 from chatcompact.chats.message import Message
@@ -11,19 +12,21 @@ from chatcompact.memory.anchors import Marks
 from chatcompact.memory.chapters import Chapters, Passage
 from chatcompact.memory.index import Index
 from chatcompact.memory.plan import Limits, Planner
-from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Count
+from chatcompact.memory.volumes import Shelf, by_volume
+from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Tokenizer
 
 
 class Timeline:
-    def __init__(self, limits: Limits, count: Count) -> None:
+    def __init__(self, limits: Limits, tokenizer: Tokenizer, shelf: Shelf) -> None:
         self.messages: list[Message] = []
         self.offsets = [0]  # offsets[n] is the size of the first n messages, in tokens.
         self.chapters = Chapters()
-        self.index = Index(self.chapters.passages)
+        self.index = Index(self.chapters.passages, shelf)
         self.marks = Marks(self.chapters.passages)
         self.corrected: list[range] = []  # The messages whose notes are the user's own. Its owner keeps this.
         self.planner = Planner(limits, self.messages, self.offsets, self.chapters.ends)
-        self._count = count
+        self._tokenizer = tokenizer
+        self._shelf = shelf
 
     def shared_length(self, messages: list[Message]) -> int:
         """How many messages at the start are the same. Comparing slices keeps the work out of Python."""
@@ -46,10 +49,13 @@ class Timeline:
         for part in (self.chapters, self.index, self.marks, self.planner):
             part.rewind(shared_length)
         last_reply = next((message.text for message in reversed(self.messages) if message.role == "assistant"), "")
-        for message in messages[shared_length:]:
+        new = messages[shared_length:]
+        contents = [message.content for message in new]
+        sizes = by_volume(self._shelf, f"sizes {self._tokenizer.name}", shared_length, contents, self._sizes)
+        for message, size in zip(new, chain.from_iterable(sizes), strict=True):
             story = story_of(message.text, generated=message.role == "assistant", previous=last_reply)
             self.chapters.append(Passage(message.speaker, message.role, *story))
-            self.offsets.append(self.offsets[-1] + self._count(message.content) + MESSAGE_OVERHEAD_TOKENS)
+            self.offsets.append(self.offsets[-1] + size)
             self.messages.append(message)
             if message.role == "assistant":
                 last_reply = message.text
@@ -57,3 +63,6 @@ class Timeline:
     def limit(self, limits: Limits) -> None:
         if limits != self.planner.limits:
             self.planner = Planner(limits, self.messages, self.offsets, self.chapters.ends)
+
+    def _sizes(self, start: int, contents: Sequence[str]) -> list[int]:
+        return [self._tokenizer.count(content) + MESSAGE_OVERHEAD_TOKENS for content in contents]

@@ -1,10 +1,12 @@
-"""The embedded summariser: it picks a chapter's telling sentences, trims them, and says whose they are.
+"""The embedded summariser: it picks a chapter's telling sentences and says whose they are.
 
 It uses the chat's own words in the chat's own order, so it invents nothing. It keeps more than memory has room for;
-`shedding` makes the final choice, with the rest of the chat in view.
+`shedding` makes the final choice and trims what it keeps, with the rest of the chat in view.
 """
 
 import re
+from collections.abc import Iterator
+from operator import attrgetter
 
 from chatcompact.language.salience import weight_of
 from chatcompact.language.sentences import Sentence
@@ -16,9 +18,11 @@ from chatcompact.memory.notes import Line, Notes, join_sentences
 
 VERSION = 1  # Part of every key: raise it when the notes change.
 
-_KEPT_SHARE = 0.5
+_KEPT_SHARE = 0.45
+_MANY_SENTENCES = 6
+_SLIGHT_BYTES = 22  # Among many sentences, one this short ("Oh, come on.") is not worth weighing.
 _LEAST_CHARACTERS = 600
-_POINTS_BACK = re.compile(r"(?:He|She|It|They|His|Her|Its|Their)\b|[他她它]")
+_POINTS_BACK = (*(word + end for word in "He She It They His Her Its Their".split() for end in " '"), *"他她它")
 _INTRODUCES = re.compile(r"[a-z] [A-Z][a-z]|\b(?:an?|my) [a-z]|[叫姓]|[这那]位?是")
 _WISH = re.compile(
     r"\b(?:[Ll]et's|(?:I|[Ww]e)(?: (?:want|need|must|have to|should|will)|'ll|'m going to|'re going to))\b"
@@ -29,28 +33,31 @@ _WISH = re.compile(
 def take_notes(chapter: Chapter) -> Notes:
     voices = Voices([(passage.speaker, passage.text) for passage in chapter.passages])
     messages = [_with_referents(voices.sentences_of(turn)) for turn in range(len(chapter.passages))]
-    candidates = [
-        (_weight(sentence, message, answers=turn > 0 and _asks(messages[turn - 1])), turn, sentence)
+    lines = [
+        line
         for turn, message in enumerate(messages)
-        for sentence in message
+        for line in _weighed(message, turn, answers=turn > 0 and _asks(messages[turn - 1]))
     ]
     room = max(_LEAST_CHARACTERS, _KEPT_SHARE * sum(len(passage.text) for passage in chapter.passages))
-    kept = []
-    for place in sorted(range(len(candidates)), key=lambda place: -candidates[place][0]):
+    least = 0.0
+    for line in sorted(lines, key=attrgetter("weight"), reverse=True):
+        least, room = line.weight, room - len(line.text)
         if room <= 0:
             break
-        room -= len(candidates[place][2].text)
-        kept.append(place)
-    lines = tuple(_line(*candidates[place]) for place in sorted(kept))
-    return Notes(chapter.start, chapter.stop, (chapter.id,), lines, _now(messages[-4:]))
+    kept = tuple(line for line in lines if line.weight >= least)
+    return Notes(chapter.start, chapter.stop, (chapter.id,), kept, _now(messages[-4:]))
 
 
 def _with_referents(message: list[Sentence]) -> list[Sentence]:
     """Keep "That's Madam Orsolo." with the "She pays ninety marks." that follows it."""
     joined: list[Sentence] = []
     for sentence in message:
-        last = joined[-1] if joined else None
-        if last and last[1:] == sentence[1:] and _POINTS_BACK.match(sentence.text) and _introduces(last):
+        if (
+            sentence.text.startswith(_POINTS_BACK)
+            and joined
+            and _introduces(last := joined[-1])
+            and last[1:] == sentence[1:]
+        ):
             joined[-1] = last._replace(text=join_sentences([last.text, sentence.text]))
         else:
             joined.append(sentence)
@@ -61,20 +68,17 @@ def _introduces(sentence: Sentence) -> bool:
     return sentence.spoken and len(sentence.text.encode()) < 60 and bool(_INTRODUCES.search(sentence.text))
 
 
-def _weight(sentence: Sentence, message: list[Sentence], *, answers: bool) -> float:
-    weight = weight_of(sentence) + 0.4 * (answers and sentence.spoken)
+def _weighed(message: list[Sentence], turn: int, *, answers: bool) -> Iterator[Line]:
     # A reply in several paragraphs tends to open with a reaction and close with a cue for the user.
-    if message[-1].paragraph > 3 and sentence.paragraph in (0, message[-1].paragraph):
-        weight -= 0.7
-    return weight
+    edges = (0, message[-1].paragraph) if message and message[-1].paragraph > 3 else ()
+    for sentence in message:
+        if len(message) < _MANY_SENTENCES or len(sentence.text.encode()) >= _SLIGHT_BYTES:
+            weight = weight_of(sentence) + 0.4 * (answers and sentence.spoken) - 0.7 * (sentence.paragraph in edges)
+            yield Line(sentence.line, weight, sentence.speaker, turn)
 
 
 def _asks(message: list[Sentence]) -> bool:
     return any(sentence.text[-1] in "?？" for sentence in message[-2:])
-
-
-def _line(weight: float, turn: int, sentence: Sentence) -> Line:
-    return Line(trimmed(sentence), round(weight, 2), sentence.speaker, turn)
 
 
 def _now(messages: list[list[Sentence]]) -> str:
@@ -83,9 +87,11 @@ def _now(messages: list[list[Sentence]]) -> str:
     if not said:
         return ""
     wishes = {
-        each.speaker: each for each in said if each.spoken and each.text[-1] not in "?？" and _WISH.search(each.text)
+        each.speaker: each
+        for each in said[-30:]
+        if each.spoken and each.text[-1] not in "?？" and _WISH.search(each.text)
     }
     people = list(dict.fromkeys(sentence.speaker for sentence in said if sentence.spoken))[-6:]
     present = f"在场：{'、'.join(people)}" if is_chinese(said[-1].text) else f"with {', '.join(people)}"
-    quoted = [f"{speaker}: “{trimmed(wish)}”".replace("; ", ", ") for speaker, wish in list(wishes.items())[-2:]]
+    quoted = [f"{speaker}: “{trimmed(wish.text)}”".replace("; ", ", ") for speaker, wish in list(wishes.items())[-2:]]
     return "; ".join([present, *quoted] if people else quoted)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from itertools import chain
 from math import fsum, log, log1p
 
+from chatcompact.language.trimming import trimmed
 from chatcompact.language.words import terms
 from chatcompact.memory.notes import Line, Notes, render
 from chatcompact.tokens import Count, rough_tokens
@@ -18,8 +19,8 @@ VERSION = 1  # Part of every key: raise it when the choice of lines changes.
 WRITTEN_WEIGHT = 5.0  # A model's line counts as a good sentence.
 KEPT_WEIGHT = 1000.0  # What the user wrote outranks everything.
 
-_POOL = 8  # Lines are weighed against each other until there are this many times more than fit.
-_SMALLEST_LINE_TOKENS = 4
+_POOL = 6  # Lines are weighed against each other until there are this many times more than fit.
+_MOST_MISFITS = 8  # How many lines may be too long for what is left before the search for a shorter one ends.
 
 
 def shed(notes: Sequence[Notes], allowance_tokens: int, count: Count) -> list[Notes]:
@@ -37,16 +38,17 @@ def shed(notes: Sequence[Notes], allowance_tokens: int, count: Count) -> list[No
 
     queue = [(-worth(number), number) for number in range(len(pool))]
     heapq.heapify(queue)
-    kept: dict[tuple[int, int], Line] = {}
     turns: dict[tuple[int, int], tuple[dict[int, Line], int]] = {}
     said: set[str] = set()
     misfits = 0
-    while queue and allowance_tokens >= _SMALLEST_LINE_TOKENS and misfits < 20:
+    while queue and misfits < _MOST_MISFITS:
         _, number = heapq.heappop(queue)
         if queue and (current := -worth(number)) > queue[0][0]:  # Lines kept since have made it less new.
             heapq.heappush(queue, (current, number))
             continue
         which, place, line = pool[number]
+        if line.speaker:  # The chat's own words. Written notes are terse already.
+            line = line._replace(text=trimmed(line.text))
         if line.text in said and line.weight < KEPT_WEIGHT:
             continue
         # A message's lines share one label, so a line costs what it adds to its message.
@@ -58,16 +60,21 @@ def shed(notes: Sequence[Notes], allowance_tokens: int, count: Count) -> list[No
             continue
         allowance_tokens -= size - before
         turns[which, line.turn] = together, size
-        kept[which, place] = line
         said.add(line.text)
         for term in line_terms[number]:
             novelty[term] *= 0.3
-    return [
-        some._replace(lines=tuple(kept[which, place] for place in range(len(some.lines)) if (which, place) in kept))
-        for which, some in enumerate(notes)
-    ]
+    lines: list[list[Line]] = [[] for _ in notes]
+    for (which, _), (together, _) in sorted(turns.items()):
+        lines[which] += together.values()
+    return [some._replace(lines=tuple(kept)) for some, kept in zip(notes, lines, strict=True)]
 
 
 def _pool(notes: Sequence[Notes], allowance_tokens: int) -> list[tuple[int, int, Line]]:
-    lines = [(which, place, line) for which, some in enumerate(notes) for place, line in enumerate(some.lines)]
-    return heapq.nlargest(max(100, _POOL * allowance_tokens // 20), lines, key=lambda entry: entry[2].weight)
+    size = max(40, _POOL * allowance_tokens // 20)
+    least = min(heapq.nlargest(size, [line.weight for some in notes for line in some.lines]), default=0)
+    return [
+        (which, place, line)
+        for which, some in enumerate(notes)
+        for place, line in enumerate(some.lines)
+        if line.weight >= least
+    ]
