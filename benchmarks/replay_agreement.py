@@ -45,7 +45,7 @@ def counted(chat: Chat, compactor: Compactor) -> Counts:
 
 
 def replayed(chat: Chat, compactor: Compactor) -> Counts:
-    script = script_of(Chat(tuple(message._replace(swipes=1) for message in chat)), compactor.tokenizer.count)
+    script = script_of(Chat(tuple(message._replace(swipes=1) for message in chat)), compactor)
     found = {}
     for rule in ("prefix", "deepseek"):
         service = Service(Prices().tariff(compactor.chat_model), rule_for(compactor.chat_model, rule, math.inf))

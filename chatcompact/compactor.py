@@ -11,27 +11,27 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from chatcompact import retelling
 from chatcompact.chats.message import Chat, Message, whole_characters
 from chatcompact.chats.openai_format import messages_from
 from chatcompact.chats.sillytavern import as_sent
-from chatcompact.chronicle import Chronicle
-from chatcompact.editbook import EditBook
-from chatcompact.editor import Editor
+from chatcompact.engine import retelling
+from chatcompact.engine.chronicle import Chronicle
+from chatcompact.engine.editbook import EditBook
+from chatcompact.engine.editor import Editor
+from chatcompact.engine.ledger import Ledger, Work
+from chatcompact.engine.scribe import Scribe
 from chatcompact.errors import SettingsError, needing_extra
-from chatcompact.ledger import Ledger, Work
 from chatcompact.memory.assembly import Aside, split_asides
 from chatcompact.memory.edits import lost, lost_notice
 from chatcompact.memory.plan import MIN_BUDGET_TOKENS, MIN_MEMORY_TOKENS, Limits
 from chatcompact.results import Prompt, Summary
-from chatcompact.scribe import Scribe
 from chatcompact.store.manifests import ChatState
 from chatcompact.store.opening import open_store
 from chatcompact.store.usage import add_usage
 from chatcompact.tokens import tokenizer_for
 
 if TYPE_CHECKING:
-    from chatcompact.dispatcher import Progress
+    from chatcompact.engine.dispatcher import Progress
 
 Messages = Iterable[Message | Mapping[str, Any]]
 
@@ -87,7 +87,7 @@ class Compactor:
         self.store = open_store(cache)
         dispatcher = None
         if model or base_url:
-            from chatcompact.dispatcher import Dispatcher
+            from chatcompact.engine.dispatcher import Dispatcher
             from chatcompact.summarizers.endpoint import Endpoint
 
             endpoint = Endpoint(
@@ -154,6 +154,11 @@ class Compactor:
             for length in lengths:
                 ledger.work = Work()
                 yield chronicle.prompt(length, [aside for aside in asides if aside[0] <= length], ledger)
+
+    def offsets(self, chat: Messages) -> list[int]:
+        """For each n, the tokens of the chat's first n messages, as the budget counts them."""
+        with self._following(chat) as (chronicle, length, _, _):
+            return chronicle.timeline.offsets[: length + 1]
 
     @contextmanager
     def editing(self, chat: Messages) -> Iterator[Editor]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from chatcompact.chats.message import Carried
-from chatcompact.ledger import Work
+from chatcompact.engine.ledger import Work
 
 
 @dataclass(frozen=True, kw_only=True)

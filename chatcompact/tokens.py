@@ -31,15 +31,30 @@ class Tokenizer:
     name: str
     exact: bool  # False if it only approximates the chat model's own.
     count: Count
+    ends_at_lines: bool = False  # Whether a token never runs from a line break into the word after it.
+
+
+class Recounter:
+    """Counts a text that changes a few lines at a time, as memory does, without counting the others again."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._known: dict[str, int] = {}
+
+    def __call__(self, text: str) -> int:
+        lines = re.split(r"\n\b", text) if self._tokenizer.ends_at_lines else [text]
+        pieces = [*(line + "\n" for line in lines[:-1]), lines[-1]]
+        self._known = {piece: self._known.get(piece) or self._tokenizer.count(piece) for piece in pieces}
+        return sum(map(self._known.__getitem__, pieces))
 
 
 def tokenizer_for(name: str | None, chat_model: str) -> Tokenizer:
     """A tiktoken name, a tokenizer.json or a Hub id counts exactly; with none, estimate for the chat model."""
     if name:
-        return Tokenizer(name, True, _count_cl100k) if name == "cl100k_base" else _named(name)
+        return Tokenizer(name, True, _count_cl100k, ends_at_lines=True) if name == "cl100k_base" else _named(name)
     if "deepseek" in chat_model.lower():
-        return Tokenizer("deepseek estimate", False, _estimate_deepseek)
-    return Tokenizer("cl100k_base", False, _count_cl100k)
+        return Tokenizer("deepseek estimate", False, _estimate_deepseek, ends_at_lines=True)
+    return Tokenizer("cl100k_base", False, _count_cl100k, ends_at_lines=True)
 
 
 def rough_tokens(text: str) -> int:

@@ -34,7 +34,7 @@ def hundreds(length, **changes):
 def played(chat, *, rule="deepseek", minutes=None, model="m", preamble_tokens=0, **options):
     compactor = Compactor(**{"budget": 512, "dry_run": True} | options)
     service = Service(PRICES.tariff(model), rule_for(model, rule, minutes))
-    return replay(script_of(chat, compactor.tokenizer.count, preamble_tokens), compactor, service, service)
+    return replay(script_of(chat, compactor, preamble_tokens), compactor, service, service)
 
 
 def column(result, policy, name):
@@ -177,7 +177,7 @@ def test_recall_that_is_withdrawn_breaks_the_cache_from_there_on():
                 yield replace(prompt, messages=[*earlier, newest | {"content": "row " * 10 + newest["content"]}])
 
     compactor, service = Withdrawing(), Service(PRICES.tariff("m"), rule_for("m"))
-    result = replay(script_of(hundreds(6), compactor.tokenizer.count), compactor, service, service)
+    result = replay(script_of(hundreds(6), compactor), compactor, service, service)
     assert column(result, OURS, "prompt_tokens") == [110, 310, 510]
     assert column(result, OURS, "cached_tokens") == [0, 0, 200]
     assert +result.bills[OURS].missed_tokens == {"new_text": 100 + 200 + 200, "recall": 10 + 110 + 110}

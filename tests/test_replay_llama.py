@@ -44,7 +44,7 @@ def test_predicted_cached_tokens_are_within_5_percent_of_a_real_servers(llama_ur
         reported += answer["usage"]["prompt_tokens_details"]["cached_tokens"]
 
     service = Service(Prices().tariff("small"), RULES["prefix"])
-    script = script_of(Chat(tuple(messages_from(messages))), count)
+    script = script_of(Chat(tuple(messages_from(messages))), compactor)
     predicted = replay(script, compactor, service, service, [OURS]).bills[OURS].totals
     print(f"{predicted.folds} folds; {predicted.cached_tokens:,} tokens predicted, {reported:,} reported")
     assert predicted.folds > 0

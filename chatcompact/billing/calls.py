@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from chatcompact.compactor import Compactor
-from chatcompact.ledger import Work
+from chatcompact.engine.ledger import Work
 from chatcompact.summarizers.request import Request
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import accumulate
 from typing import NamedTuple, Self
 
 from chatcompact.chats.message import Chat, Message
+from chatcompact.compactor import Compactor
 from chatcompact.memory.assembly import split_asides
 from chatcompact.memory.plan import MIN_MEMORY_TOKENS
-from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Count
+from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
 
 
 class Turn(NamedTuple):
@@ -36,10 +36,11 @@ class Script:
         return replace(self, turns=[turn for turn in self.turns if turn.needed_tokens <= budget_tokens])
 
 
-def script_of(chat: Chat, count: Count, preamble_tokens: int = 0) -> Script:
+def script_of(chat: Chat, compactor: Compactor, preamble_tokens: int = 0) -> Script:
     messages, asides = split_asides(chat)
+    count = compactor.tokenizer.count
     preamble_tokens += sum(count(aside.content) + MESSAGE_OVERHEAD_TOKENS for _, aside in asides)
-    offsets = [0, *accumulate(count(message.content) + MESSAGE_OVERHEAD_TOKENS for message in messages)]
+    offsets = compactor.offsets(chat)
     turns = []
     newest = 0  # A tool's result cannot be sent without its call.
     for length, message in enumerate(messages):

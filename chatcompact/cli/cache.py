@@ -10,7 +10,7 @@ from chatcompact.chats.reader import read_chat
 from chatcompact.cli.options import Cache, add_command, option
 from chatcompact.cli.terminal import counted, say, show
 from chatcompact.compactor import Compactor
-from chatcompact.editbook import EditBook
+from chatcompact.engine.editbook import EditBook
 from chatcompact.errors import ChatError
 from chatcompact.store import upkeep
 from chatcompact.store.opening import open_store

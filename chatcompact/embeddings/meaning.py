@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chatcompact.embeddings.models import Embedder
+from chatcompact.engine.ledger import Ledger
 from chatcompact.errors import ChatCompactError
 from chatcompact.language.sentences import sentences
-from chatcompact.ledger import Ledger
 from chatcompact.memory.chapters import Chapters
 from chatcompact.memory.search import Closeness
 from chatcompact.store.base import Store, key_for

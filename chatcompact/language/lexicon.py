@@ -87,10 +87,14 @@ SCENERY = WordClass(
 )
 PLEASANTRIES = WordClass(
     -0.3,
-    """thanks thank please sorry welcome glad great good nice cool awesome amazing wonderful lovely beautiful
-    fantastic congrats congratulations sure totally definitely absolutely haha lol bye cheers hope luck proud
-    appreciate fine right maybe guess suppose mean know think feel come go see""",
-    "谢谢 多谢 抱歉 对不起 没事 好了 好吧 行了 哈哈 放心 算了 走吧 当然 也许 大概 觉得 知道 什么 怎么",
+    """thanks thank please sorry welcome glad great good nice cool awesome amazing wonderful lovely beautiful fantastic
+    congrats congratulations haha lol bye cheers luck proud appreciate fun""",
+    "谢谢 多谢 抱歉 对不起 没事 哈哈 放心",
+)
+FILLERS = WordClass(
+    -0.3,
+    "sure totally definitely absolutely hope fine right maybe guess suppose mean know think feel come go see",
+    "好了 好吧 行了 算了 走吧 当然 也许 大概 觉得 知道 什么 怎么",
 )
 LIKENESSES = WordClass(
     -0.5,
@@ -99,5 +103,6 @@ LIKENESSES = WordClass(
 )
 
 WORD_CLASSES = (
-    NUMBERS, TIMES, KIN, NAMING, BONDS, SECRETS, CHANGES, PARTICULARS, GESTURES, SCENERY, PLEASANTRIES, LIKENESSES,
+    NUMBERS, TIMES, KIN, NAMING, BONDS, SECRETS, CHANGES, PARTICULARS, GESTURES, SCENERY, PLEASANTRIES, FILLERS,
+    LIKENESSES,
 )  # fmt: skip

@@ -51,6 +51,10 @@ def sentences(text: str, author: str) -> list[Sentence]:
     return found
 
 
+def without_speech(text: str) -> str:
+    return _SPEECH.sub("\n", text)
+
+
 def _pieces(span: str) -> list[str]:
     pieces = _SENTENCE_GAP.split(span.replace("*", "").strip(" （）"))
     if not span.isascii():

@@ -5,7 +5,9 @@
 
 import re
 
+from chatcompact.language.lexicon import PLEASANTRIES
 from chatcompact.language.salience import wording_weight
+from chatcompact.language.words import words
 
 _OPENER = re.compile(
     r"(?:(?:oh|ah|um|uh|well|hey|hi|wow|ha|haha|lol|ok|okay|so|now|anyway|honestly|actually|besides|by the way|"
@@ -21,8 +23,9 @@ _QUALIFIES = re.compile(
     r"|n['’]t\b|[不没别无未非否莫勿却但若假骗]|可是|如果|要是|只|才怪|以为|因为|虽",
     re.IGNORECASE,
 )
+_PLEASANTRIES = frozenset(PLEASANTRIES.english.split())
 _SHORT_CLAUSE_WORDS = 9
-_CLOSERS = tuple(".!?…。！？～~")
+_CLOSERS = tuple(".!?…。！？～~)）")
 
 
 def trimmed(line: str) -> str:
@@ -50,4 +53,7 @@ def tidied(line: str) -> str:
 
 
 def _is_padding(clause: str, *, spoken: bool) -> bool:
-    return (not spoken or clause.count(" ") <= _SHORT_CLAUSE_WORDS) and wording_weight(clause) < 0
+    """In narration, gesture and scenery. In speech, only a short pleasantry."""
+    found = words(clause)
+    is_pleasantry = len(found) <= _SHORT_CLAUSE_WORDS and not _PLEASANTRIES.isdisjoint(found)
+    return (is_pleasantry or not spoken) and wording_weight(clause) < 0

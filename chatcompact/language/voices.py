@@ -9,8 +9,10 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from chatcompact.language.sentences import Sentence, sentences
-from chatcompact.language.words import SMALL_CHARACTERS, SMALL_WORDS
+from chatcompact.language.sentences import Sentence, sentences, without_speech
+from chatcompact.language.words import SMALL_CHARACTERS, SMALL_WORDS, is_chinese
+
+UNKNOWN = ("Someone", "某人")
 
 _SAYS = "says|said|asks|asked|replies|replied|adds|added|whispers|whispered|calls|shouts|shouted|mutters|muttered"
 _NAME = r"(?:(?:Dr|Mrs?|Ms)\. )?[A-Z][a-z]+(?: [A-Z][a-z]+)?"
@@ -79,7 +81,7 @@ class Voices:
         if found and found.lastgroup == "pronoun":
             subject = self._referent(found["pronoun"].lower() in _FEMININE)
         elif found and found.lastgroup == "stranger":
-            subject = "Someone"
+            subject = UNKNOWN[0]
         elif found and found.lastgroup:
             subject = self._name(found[found.lastgroup], certain=found.lastgroup != "name", beside_speech=beside_speech)
         if subject:
@@ -94,13 +96,13 @@ class Voices:
         if not leaning or (leaning > 0) == feminine:
             return self._others[-1] if feminine and self._others and _WOMAN.search(self._others[-1]) else self._author
         fitting = (name for name in reversed(self._others) if feminine or not _WOMAN.search(name))
-        return next(fitting, "某人" if "，" in self._text[:200] else "Someone")
+        return next(fitting, UNKNOWN[is_chinese(self._text)])
 
     def _leaning(self, author: str) -> int:
         """Above zero if an author seems to be "she", by the pronouns that follow their name or open a sentence."""
-        own = "\n".join(text for speaker, text in self._messages if speaker == author)
+        own = "\n".join(without_speech(text) for speaker, text in self._messages if speaker == author)
         after_name = re.findall(rf"{re.escape(author)}[^\n]{{0,120}}?{_PRONOUN}", own)
-        opening = re.findall(rf'(?:^|[*。”]|[.,]" |\. ){_PRONOUN}', own, re.MULTILINE)
+        opening = re.findall(rf"[\n*。.] ?{_PRONOUN}", f"\n{own}")
         return sum(1 if pronoun.lower() in _FEMININE else -1 for pronoun in 3 * after_name + opening)
 
     def _name(self, words: str, *, certain: bool, beside_speech: bool) -> str:

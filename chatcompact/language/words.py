@@ -80,11 +80,11 @@ def is_pair(term: str) -> bool:
 
 
 def is_chinese(text: str) -> bool:
-    sample = text[:2000]
+    sample = text[:1000]
     if sample.isascii():
         return False
-    han = sum("\u3400" <= character <= "\u9fff" for character in sample)
-    return han > len(sample) / 5 and sum("\u3040" <= character <= "\u30ff" for character in sample) < len(sample) / 20
+    han, kana = (len("".join(re.findall(f"[{script}]+", sample))) for script in ("\u3400-\u9fff", "\u3040-\u30ff"))
+    return han > len(sample) / 5 and kana < len(sample) / 20
 
 
 # Ranges this wide take milliseconds to compile, which a chat in plain ASCII is spared.

@@ -13,6 +13,8 @@ from chatcompact.language.words import is_chinese
 from chatcompact.memory.chapters import Passage
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Count
 
+_STATUS_LIFE_MESSAGES = 100  # An older status block no longer describes *now*.
+
 Aside = tuple[int, Message]  # A passing message, and how many of the chat's own come before it.
 
 
@@ -29,7 +31,10 @@ def split_asides(messages: Iterable[Message]) -> tuple[list[Message], list[Aside
 
 def now_line(now: str, passages: Sequence[Passage], stop: int, allowance_tokens: int, count: Count) -> str:
     """The latest status block and the last notes' *now*, as many of their parts as fit."""
-    status = next((passages[index].status for index in reversed(range(stop)) if passages[index].status), "")
+    status = next(
+        (passages[index].status for index in reversed(range(stop)[-_STATUS_LIFE_MESSAGES:]) if passages[index].status),
+        "",
+    )
     label = "现在：" if is_chinese(status + now) else "Now: "
     parts: list[str] = []
     for part in [*status.split("; ")[:40], *now.split("; ")]:

@@ -12,7 +12,7 @@ from chatcompact.memory.assembly import memory_tokens, pin_lines
 from chatcompact.memory.edits import Placed, corrections_among
 from chatcompact.memory.notes import Notes, read_lines
 from chatcompact.memory.plan import MIN_MEMORY_TOKENS, Limits
-from chatcompact.summarizers.shedding import KEPT_WEIGHT, WRITTEN_WEIGHT
+from chatcompact.memory.shedding import KEPT_WEIGHT, WRITTEN_WEIGHT
 from chatcompact.tokens import Count
 
 _LEAST_CARRIED_SHARE = 1 / 3

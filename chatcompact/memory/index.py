@@ -33,6 +33,7 @@ class Index:
         self.passages = passages
         self._length = 0
         self._postings: defaultdict[str, list[int]] = defaultdict(list)
+        self._pairs: dict[str, tuple[list[int], int]] = {}  # Their holders, and how far we have looked.
         self._entries: dict[int, list[Entry]] = {}
 
     def rewind(self, length: int) -> None:
@@ -40,13 +41,12 @@ class Index:
             for postings in self._postings.values():
                 del postings[bisect_left(postings, length) :]
             self._entries = {number: entries for number, entries in self._entries.items() if number < length}
-            self._length = length
+            self._length, self._pairs = length, {}
 
     def holders(self, term: str, cut: int) -> list[int]:
         """The messages that hold a term, in order."""
         if is_pair(term):
-            rarer, _ = min(self.spreads(term, cut), key=lambda each: each[1])
-            return [number for number in self.holders(rarer, cut) if term in self.passages[number].text]
+            return self._pair_holders(term, cut)
         ((_, spread),) = self.spreads([term], cut)
         return self._postings[term][:spread] if spread else []
 
@@ -63,6 +63,17 @@ class Index:
             found = Voices(scene).sentences_of(len(scene) - 1)
             self._entries[number] = [Entry(sentence, keys(sentence.text), _promise(sentence)) for sentence in found]
         return self._entries[number]
+
+    def _pair_holders(self, pair: str, cut: int) -> list[int]:
+        """Pairs are too many to index, so one is looked for among the holders of its rarer character."""
+        holders, searched = self._pairs.get(pair, ([], 0))
+        if searched < cut:
+            rarer, spread = min(self.spreads(pair, cut), key=lambda each: each[1])
+            postings = self._postings.get(rarer, [])
+            unsearched = postings[bisect_left(postings, searched) : spread]
+            holders += [number for number in unsearched if pair in self.passages[number].text]
+            self._pairs[pair] = holders, cut
+        return holders[: bisect_left(holders, cut)]
 
     def _extend(self, length: int) -> None:
         texts = [passage.text for passage in self.passages[self._length : length]]

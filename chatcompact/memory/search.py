@@ -17,6 +17,7 @@ from chatcompact.memory.index import Index
 
 # Each stage looks more closely at fewer candidates, so a search takes about as long in a chat of any length.
 _MOST_TERMS = 24
+_LEAST_RARITY = 0.8  # A word in half the messages points to none of them.
 _MOST_HOLDERS = 100
 _TOKENS_A_MESSAGE = 24  # One message is looked at for each so many tokens that there is room for,
 _TOKENS_A_SENTENCE = 7  # and one sentence closely.
@@ -58,7 +59,7 @@ def rarity(term: str, spread: int, cut: int) -> float:
 def search(index: Index, query: Query, cut: int, room_tokens: int) -> list[Hit]:
     """The best sentences, best first, and more of them than there is room for."""
     rarities = ((rarity(term, len(holders), cut), term) for term, holders in query.holders.items() if holders)
-    weights = {term: weight for weight, term in heapq.nlargest(_MOST_TERMS, rarities)}
+    weights = {term: weight for weight, term in heapq.nlargest(_MOST_TERMS, rarities) if weight >= _LEAST_RARITY}
     wanted, pairs = set(weights), [term for term in weights if is_pair(term)]
     candidates = []
     for number, context in _best_messages(index, query, weights, cut, 2 + room_tokens // _TOKENS_A_MESSAGE).items():

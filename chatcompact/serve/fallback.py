@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from chatcompact.chats.message import Message
+from chatcompact.engine.ledger import Work
 from chatcompact.errors import BudgetTooSmall
-from chatcompact.ledger import Work
 from chatcompact.memory.assembly import memory_text, prompt_messages, split_asides
 from chatcompact.results import Prompt
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Count

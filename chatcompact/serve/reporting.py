@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import CounterMetricFamily
 
 from chatcompact.compactor import Compactor
-from chatcompact.dispatcher import usage_counts
+from chatcompact.engine.dispatcher import usage_counts
 from chatcompact.errors import CacheError
 from chatcompact.serve.following import WARNINGS
 from chatcompact.serve.rewriting import Rewritten

@@ -11,7 +11,7 @@ from operator import attrgetter
 from chatcompact.language.salience import weight_of
 from chatcompact.language.sentences import Sentence
 from chatcompact.language.trimming import trimmed
-from chatcompact.language.voices import Voices
+from chatcompact.language.voices import UNKNOWN, Voices
 from chatcompact.language.words import is_chinese
 from chatcompact.memory.chapters import Chapter
 from chatcompact.memory.notes import Line, Notes, join_sentences
@@ -83,15 +83,12 @@ def _asks(message: list[Sentence]) -> bool:
 
 def _now(messages: list[list[Sentence]]) -> str:
     """Who took part last, and the latest wishes or plans that they voiced."""
-    said = [sentence for message in messages for sentence in message]
+    said = [each for message in messages for each in message if each.spoken and each.speaker not in UNKNOWN]
     if not said:
         return ""
-    wishes = {
-        each.speaker: each
-        for each in said[-30:]
-        if each.spoken and each.text[-1] not in "?？" and _WISH.search(each.text)
-    }
-    people = list(dict.fromkeys(sentence.speaker for sentence in said if sentence.spoken))[-6:]
+    statements = (each for each in said[-30:] if each.text[-1] not in "?？" and not each.text.startswith(("(", "（")))
+    wishes = {each.speaker: each for each in statements if _WISH.search(each.text)}
+    people = list(dict.fromkeys(each.speaker for each in reversed(said)))[:6]
     present = f"在场：{'、'.join(people)}" if is_chinese(said[-1].text) else f"with {', '.join(people)}"
     quoted = [f"{speaker}: “{trimmed(wish.text)}”".replace("; ", ", ") for speaker, wish in list(wishes.items())[-2:]]
-    return "; ".join([present, *quoted] if people else quoted)
+    return "; ".join([present, *quoted])

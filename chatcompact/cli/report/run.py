@@ -73,10 +73,11 @@ def _replay_one(terms: Terms, budgets: Sequence[int], include_hidden: bool, sour
     except ChatError as error:
         return _Result(error=str(error))
     compactor = partial(terms.settings.compactor, dry_run=True)
-    script = script_of(chat, compactor().tokenizer.count, terms.card_tokens + terms.preamble_tokens)
+    ours = compactor()
+    script = script_of(chat, ours, terms.card_tokens + terms.preamble_tokens)
     play = partial(replay, script, chat=terms.chat, summarizer=terms.summarizer)
     try:
-        main = play(compactor())
+        main = play(ours)
         if main.left_out and not main.turns:
             raise BudgetTooSmall(max(turn.needed_tokens for turn in main.left_out), main.budget_tokens)
         sweep = [

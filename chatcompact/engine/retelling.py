@@ -1,20 +1,24 @@
 """A chat told up to a point of our choosing, not the plan's: a summary of all of it, or the memory for an export."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 
-from chatcompact.chronicle import Chronicle
-from chatcompact.drafts import Draft
+from chatcompact.engine.chronicle import Chronicle
+from chatcompact.engine.drafts import Draft
+from chatcompact.engine.ledger import Ledger
+from chatcompact.engine.scribe import BRIEF_TOKENS
 from chatcompact.errors import BudgetTooSmall
-from chatcompact.ledger import Ledger
+from chatcompact.language.salience import weight_of
+from chatcompact.language.sentences import sentences
+from chatcompact.language.words import is_chinese
 from chatcompact.memory.assembly import Aside, joined, memory_text, prompt_messages
 from chatcompact.memory.given import Reserve
-from chatcompact.memory.notes import Notes, read_lines, render
-from chatcompact.memory.plan import MIN_MEMORY_TOKENS, Block, Fold, Limits, Planner
+from chatcompact.memory.notes import Line, Notes, render
+from chatcompact.memory.plan import MIN_MEMORY_TOKENS, Fold, Limits, Planner
+from chatcompact.memory.shedding import shed
 from chatcompact.memory.timeline import Timeline
 from chatcompact.results import Part, Prompt, Summary
-from chatcompact.scribe import BRIEF_TOKENS
-from chatcompact.summarizers.shedding import WRITTEN_WEIGHT, shed
 from chatcompact.tokens import rough_tokens
 
 _EXPORTED_TAIL_SHARE = 0.5  # Of the budget, at most, unless the newest message alone is larger.
@@ -32,14 +36,13 @@ def summary(chronicle: Chronicle, length: int, ledger: Ledger, *, brief: bool, b
         drafts, earlier = _by_chapter(chronicle, length, ledger), render(chronicle.given.carried_notes().lines)
     else:
         blocks = drafter.widened(fold.blocks, reserve.corrections)
-        if brief and length and chronicle.scribe.dispatcher is None:
-            blocks = [Block(0, length, BRIEF_TOKENS)]
         drafts, earlier = drafter.drafted(blocks, "summary", ledger), chronicle.earlier(fold, reserve)
     parts, now = _parts(timeline, drafts), chronicle.now(fold, drafts)
     told = [earlier, *(part.text for part in parts)]
     text = joined([*told, now], "\n\n")
     if brief and text:
-        text = (length and chronicle.scribe.brief(text, timeline.chapters, length, ledger)) or _recap(told, now)
+        written = length and chronicle.scribe.brief(text, timeline.chapters, length, ledger)
+        text = written or _recap(timeline, length, told, now)
     if brief and by_chapter:
         parts = _parts(timeline, _by_chapter(chronicle, length, ledger))
         earlier = render(chronicle.given.carried_notes().lines)
@@ -122,7 +125,18 @@ def _parts(timeline: Timeline, drafts: Sequence[Draft]) -> list[Part]:
     return parts
 
 
-def _recap(texts: Sequence[str], now: str) -> str:
-    notes = Notes(0, 0, (), read_lines(joined(texts), WRITTEN_WEIGHT)[0])
-    (kept,) = shed([notes], BRIEF_TOKENS - rough_tokens(now), rough_tokens)
-    return joined([render(kept.lines), now])
+def _recap(timeline: Timeline, length: int, texts: Sequence[str], now: str) -> str:
+    """Who, what happened, and what they want now."""
+    story = joined(texts)
+    turns = Counter(message.speaker for message in timeline.messages[:length] if message.role in ("user", "assistant"))
+    names = [name for name, _ in turns.most_common(8)]
+    who = (f"人物：{'、'.join(names)}" if is_chinese(story) else f"Who: {', '.join(names)}") if names else ""
+    rows = [row.partition(": ") for row in story.split("\n")]
+    lines = tuple(
+        # A story's opening sets out what is at stake, and its close says how that stands.
+        Line(sentence.line, weight_of(sentence) + 2 * abs(1 - 2 * turn / len(rows)) ** 2, speaker if said else "", turn)
+        for turn, (speaker, _, said) in enumerate(rows)
+        for sentence in sentences(said or speaker, "")
+    )
+    (kept,) = shed([Notes(0, 0, (), lines)], BRIEF_TOKENS - rough_tokens(who + now), rough_tokens, gist=True)
+    return joined([who, render(kept.lines), now], "\n\n")

@@ -9,15 +9,17 @@ from typing import NamedTuple
 
 import orjson
 
-from chatcompact.ledger import Ledger
+from chatcompact.engine.ledger import Ledger
+from chatcompact.engine.scribe import Scribe
+from chatcompact.memory import shedding
 from chatcompact.memory.chapters import Chapter, Chapters
 from chatcompact.memory.given import Given
 from chatcompact.memory.notes import Notes, render
 from chatcompact.memory.plan import Block
-from chatcompact.scribe import Scribe
 from chatcompact.store.base import Store, key_for
-from chatcompact.summarizers import shedding
 from chatcompact.tokens import Tokenizer
+
+_STORED_FROM_TOKENS = 400  # A smaller block is drafted about as quickly as it is stored.
 
 
 class Draft(NamedTuple):
@@ -136,11 +138,13 @@ class Drafter:
     def _draft(self, block: Block, notes: list[Notes]) -> Draft:
         lines = [some.lines for some in notes]
         key = key_for("free", "block", shedding.VERSION, self._tokenizer.name, block.tokens, lines)
-        if stored := self._store.read(key):
+        worth_storing = block.tokens >= _STORED_FROM_TOKENS
+        if worth_storing and (stored := self._store.read(key)):
             texts = orjson.loads(stored)
         else:
             texts = [render(some.lines) for some in shedding.shed(notes, block.tokens, self._tokenizer.count)]
-            self._store.write(key, orjson.dumps(texts))
+            if worth_storing:
+                self._store.write(key, orjson.dumps(texts))
         parts = [(some.start, some.stop, text) for some, text in zip(notes, texts, strict=True)]
         return Draft(key, parts, notes[-1].now if notes else "", any(some.stand_in for some in notes))
 

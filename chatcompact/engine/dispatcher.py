@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 
+from chatcompact.engine.ledger import Ledger
 from chatcompact.errors import ChatCompactError
-from chatcompact.ledger import Ledger
 from chatcompact.store.base import Store, key_for
 from chatcompact.store.usage import add_usage
 from chatcompact.summarizers.endpoint import Endpoint

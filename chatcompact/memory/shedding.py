@@ -23,13 +23,19 @@ _POOL = 6  # Lines are weighed against each other until there are this many time
 _MOST_MISFITS = 8  # How many lines may be too long for what is left before the search for a shorter one ends.
 
 
-def shed(notes: Sequence[Notes], allowance_tokens: int, count: Count) -> list[Notes]:
-    """What is left of each of the notes. Rendered, with a line break after each line, they fit the allowance."""
+def shed(notes: Sequence[Notes], allowance_tokens: int, count: Count, *, gist: bool = False) -> list[Notes]:
+    """What is left of each of the notes. Rendered, with a line break after each line, they fit the allowance.
+
+    For the `gist` of a story, the words that count are those that it keeps coming back to.
+    """
     pool = _pool(notes, allowance_tokens)
     line_terms = [terms(line.text) for _, _, line in pool]
     spread = Counter(chain.from_iterable(line_terms))
-    # A pair of Chinese characters is about half a word.
-    novelty = {term: (0.5 if term >= "\u3000" else 1) * 3 / (2 + lines) for term, lines in spread.items()}
+    novelty = {
+        # A pair of Chinese characters is about half a word.
+        term: (0.5 if term >= "\u3000" else 1) * (log(lines) ** 2 if gist else 3 / (2 + lines))
+        for term, lines in spread.items()
+    }
 
     def worth(number: int) -> float:
         line = pool[number][2]

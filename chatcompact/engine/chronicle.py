@@ -9,10 +9,11 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from chatcompact.chats.message import Carried, Message
-from chatcompact.drafts import Draft, Drafter
-from chatcompact.editbook import Edits
+from chatcompact.engine.drafts import Draft, Drafter
+from chatcompact.engine.editbook import Edits
+from chatcompact.engine.ledger import Ledger
+from chatcompact.engine.scribe import Scribe
 from chatcompact.errors import BudgetTooSmall, ChatError
-from chatcompact.ledger import Ledger
 from chatcompact.memory.assembly import Aside, joined, memory_text, memory_tokens, now_line, prompt_messages
 from chatcompact.memory.chapters import Chapters
 from chatcompact.memory.edits import Placed, place
@@ -20,13 +21,12 @@ from chatcompact.memory.given import Given, Reserve
 from chatcompact.memory.notes import render
 from chatcompact.memory.plan import MIN_MEMORY_TOKENS, Fold, Limits
 from chatcompact.memory.recall import Recall, tokens_of
+from chatcompact.memory.shedding import shed
 from chatcompact.memory.timeline import Timeline
 from chatcompact.results import Prompt
-from chatcompact.scribe import Scribe
 from chatcompact.store.base import Store
 from chatcompact.store.shelf import StoredShelf
-from chatcompact.summarizers.shedding import shed
-from chatcompact.tokens import Tokenizer
+from chatcompact.tokens import Recounter, Tokenizer
 
 if TYPE_CHECKING:
     from chatcompact.embeddings.meaning import Meaning
@@ -57,6 +57,7 @@ class Chronicle:
         self.edits = Edits()
         self.placed: list[Placed] = []
         self._store = store
+        self._recount = Recounter(tokenizer)
         self._meaning = meaning(self.timeline.chapters) if meaning else None
         self._carried = Carried()
         self._memory: _Memory | None = None
@@ -112,7 +113,7 @@ class Chronicle:
         texts = (text for draft in drafts for _, _, text in draft.parts)
         summary = joined([self.given.pinned_text, self.earlier(fold, reserve), *texts, self.now(fold, drafts)])
         # Lines were counted one by one, and an unusual tokenizer may count them higher together.
-        while (tokens := memory_tokens(summary, self.tokenizer.count)) > fold.memory_tokens + sum(reserve):
+        while (tokens := memory_tokens(summary, self._recount)) > fold.memory_tokens + sum(reserve):
             summary = summary.rpartition("\n")[0]
         return summary, tokens
 

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from chatcompact.engine.ledger import Ledger
 from chatcompact.errors import SettingsError
-from chatcompact.ledger import Ledger
 from chatcompact.memory.arcs import arc_allowance, next_merges
 from chatcompact.memory.chapters import Chapter, Chapters
 from chatcompact.memory.notes import Line, Notes, read_lines, render
+from chatcompact.memory.shedding import WRITTEN_WEIGHT, shed
 from chatcompact.store.base import Store, key_for
 from chatcompact.summarizers import embedded
 from chatcompact.summarizers.request import Order, Request
-from chatcompact.summarizers.shedding import WRITTEN_WEIGHT, shed
 from chatcompact.tokens import rough_tokens
 
 if TYPE_CHECKING:
-    from chatcompact.dispatcher import Dispatcher
+    from chatcompact.engine.dispatcher import Dispatcher
 
 BRIEF_TOKENS = 290  # About 200 words.
 _NOTES_SHARE = 0.15

@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import pairwise
 
 from chatcompact.chats.message import whole_characters
-from chatcompact.chronicle import Chronicle
-from chatcompact.editbook import EditBook, Edits
+from chatcompact.engine.chronicle import Chronicle
+from chatcompact.engine.editbook import EditBook, Edits
+from chatcompact.engine.ledger import Ledger
 from chatcompact.errors import ChatError, SettingsError
-from chatcompact.ledger import Ledger
 from chatcompact.memory.assembly import joined
 from chatcompact.memory.edits import Edit, Placed, corrections_among, lost, overlap
 from chatcompact.memory.notes import render
