@@ -295,3 +295,37 @@ def test_threads_share_one_endpoint_and_do_not_queue(server: FakeModel) -> None:
     with ThreadPoolExecutor(16) as pool:
         replies = list(pool.map(at(server).summarize, requests))
     assert [reply.text for reply in replies] == [request.text for request in requests]
+
+
+def test_a_model_that_must_think_is_let_to(server: FakeModel) -> None:
+    refusal = [{"error": {"code": 400, "message": "Budget 0 is invalid. This model only works in thinking mode."}}]
+    server.play(Response(json.dumps(refusal).encode(), 400))
+    assert at(server).summarize(FERRY).text
+    assert "reasoning_effort" not in server.requests[-1].body
+    gemini = server_for("m", "https://generativelanguage.googleapis.com/v1beta/openai")
+    assert parameters(gemini, "m", limit_tokens=100, refused={"reasoning_effort"})["max_tokens"] > 5000
+
+
+def test_a_limit_on_spending_in_flight_is_not_an_empty_account(server: FakeModel) -> None:
+    server.play(error(402, "Try again.", code="in_flight_budget_exhausted"))
+    assert at(server).summarize(FERRY).text
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        completion("Tamsin bought", finish_reason="content_filter: PROHIBITED_CONTENT"),
+        error(400, "Provider returned error", metadata={"raw": "Content Exists Risk"}),
+    ],
+)
+def test_moderation_is_known_in_a_gateways_words(server: FakeModel, outcome: Outcome) -> None:
+    server.play(outcome)
+    assert at(server).summarize(FERRY).rejected
+
+
+def test_all_that_is_billed_is_counted(server: FakeModel) -> None:
+    tokens = {"prompt_tokens": 200, "completion_tokens": 9, "total_tokens": 1209}
+    own_key = {"cost": 0.25, "is_byok": True, "cost_details": {"upstream_inference_cost": 2}}
+    server.play(completion("Tamsin paid.", prompt_tokens_details={"cache_write_tokens": 150}, **tokens, **own_key))
+    (usage,) = at(server).summarize(FERRY).usage
+    assert (usage.written_tokens, usage.output_tokens, usage.cost_usd) == (150, 1009, 2.25)

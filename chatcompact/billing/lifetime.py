@@ -66,6 +66,8 @@ def _spending(usage: Iterable[tuple[datetime, str, Mapping[str, float]]], prices
         if sent or output:
             # As so many average requests: an hour's tokens taken as one would reach a long prompt's dearer rate.
             times, tariff = max(1, int(asked)), prices.tariff(model, hour.date())
-            each = total_usd(tariff.cost(sent / times, output / times, cached_tokens=cached / times, at=hour))
+            written = counts.get(f"{prefix}written_tokens", 0)
+            cache = {"cached_tokens": cached / times, "written_tokens": written / times}
+            each = total_usd(tariff.cost(sent / times, output / times, **cache, at=hour))
             costs.append(None if each is None else each * times)
     return Spending(requests, total_usd(costs), sum(filter(None, costs), Decimal(0)))

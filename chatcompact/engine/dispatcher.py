@@ -160,5 +160,6 @@ def usage_counts(usages: Iterable[Usage]) -> dict[str, float]:
         else:
             counts["input_tokens"] += usage.input_tokens
             counts["cached_tokens"] += usage.cached_tokens or 0
+            counts["written_tokens"] += usage.written_tokens or 0
             counts["output_tokens"] += usage.output_tokens
     return counts

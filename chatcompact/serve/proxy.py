@@ -167,4 +167,7 @@ async def _stream(request: web.Request, answer: aiohttp.ClientResponse, kept: by
 def _outbound_proxy(upstream: Server) -> str | None:
     """HTTPS_PROXY and the like. aiohttp's own `trust_env` would also send passwords from .netrc."""
     parts = urlsplit(upstream.url)
-    return None if upstream.is_loopback or proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
+    proxies = getproxies()
+    if upstream.is_loopback or proxy_bypass(parts.netloc) or not (url := proxies.get(parts.scheme, proxies.get("all"))):
+        return None
+    return url if "://" in url else f"http://{url}"

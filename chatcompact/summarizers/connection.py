@@ -32,6 +32,8 @@ class Connection:
             raise SummarizerError(
                 "the proxy in HTTPS_PROXY or ALL_PROXY cannot be used; check it (SOCKS needs: pip install socksio)"
             ) from None
+        except OSError as error:
+            raise SummarizerError(f"cannot load the certificates in SSL_CERT_FILE: {error.strerror}") from None
         # The client's own retries know nothing of our deadline, of errors inside a 200, or of a 429 that means no
         # balance. It gets a dummy key so that it reads none from the environment and has none to log.
         self._client = openai.OpenAI(base_url=server.url, api_key="unused", max_retries=0, http_client=http_client)

@@ -1,7 +1,7 @@
 """Read a server's error. Providers disagree on statuses and bodies, so the wording often has to decide. No I/O."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from chatcompact.summarizers.providers import DEEPSEEK, LIMIT_PARAMETERS, Server
@@ -15,6 +15,8 @@ _BAD_MODEL = re.compile(
 )
 _MODERATION = re.compile(r"content exists risk|moderation|flagged|content[ _](?:filter|policy|management)|inspection")
 _UNSUPPORTED = re.compile(r"unsupported|not supported|unknown|unrecogni|not permitted|not allowed|instead")
+_IN_FLIGHT = re.compile(r"in[-_ ]flight")
+_MUST_THINK = re.compile(r"thinking (?:mode|level|budget)")
 _LONGEST_MESSAGE = 4000
 
 
@@ -60,11 +62,13 @@ class Fault:
             return f"{server.url} denies access to {model}; check the key in {server.key_variables} and its permissions"
         return None
 
-    def refused(self, parameters: Iterable[str]) -> set[str]:
+    def refused(self, parameters: Collection[str]) -> set[str]:
         """Those of the parameters that the server objects to."""
         if self.status not in (400, 422):
             return set()
         named = {name for name in parameters if self._says(re.compile(rf"\b{name}\b"))}
+        if self._says(_MUST_THINK):  # Gemini does not name the parameter.
+            named |= {"reasoning_effort"}.intersection(parameters)
         # An overfull context is reported with the limit's name too, and the limit's other name would not help.
         return named if self._says(_UNSUPPORTED) else named.difference(LIMIT_PARAMETERS)
 
@@ -74,7 +78,7 @@ class Fault:
 
 def fault_in(answer: Answer) -> Fault | None:
     """The error in an answer, if any. OpenRouter, for one, reports them with status 200 once it has begun."""
-    error = field(answer.body, "error") or field(answer.body, "choices", 0, "error")
+    error = field(answer.body, "error") or field(answer.body, "choices", 0, "error") or field(answer.body, 0, "error")
     status = answer.status
     if status < 300:
         if not error:
@@ -83,4 +87,8 @@ def fault_in(answer: Answer) -> Fault | None:
         status = int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else 502
     error = error or answer.body
     labels = " ".join(str(label) for name in ("code", "type", "param") if (label := field(error, name)))
-    return Fault(status, str(field(error, "message") or error), labels)
+    # OpenRouter passes on the provider's own words under "raw".
+    message = " ".join(map(str, filter(None, [field(error, "message") or error, field(error, "metadata", "raw")])))
+    if status == 402 and (answer.retry_after or _IN_FLIGHT.search(f"{message} {labels}")):
+        status = 429  # OpenRouter's limit on what parallel requests may spend, not an empty account.
+    return Fault(status, message, labels)

@@ -99,7 +99,7 @@ def parameters(server: Server, model: str, *, limit_tokens: int, refused: Collec
     limit = provider.limit_parameter
     if limit in refused:
         limit = next(name for name in LIMIT_PARAMETERS if name != limit)
-    if limit == "max_completion_tokens" and "reasoning_effort" in refused:
+    if all(switch in refused for switch in provider.thinking_off):
         limit_tokens += _THINKING_ROOM_TOKENS  # This model may think regardless, and that counts against the limit.
     wishes = {"temperature": _TEMPERATURE, **provider.thinking_off}
     return {limit: limit_tokens} | {name: value for name, value in wishes.items() if name not in refused}

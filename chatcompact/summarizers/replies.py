@@ -54,12 +54,19 @@ def checked(body: object, request: Request, *, sent: str) -> Reply:
 def usage_of(body: object) -> Usage:
     usage = field(body, "usage")
     cached = field(usage, "prompt_cache_hit_tokens")
-    cost = field(usage, "cost")
+    sent, output = _count(field(usage, "prompt_tokens")), _count(field(usage, "completion_tokens"))
+    if sent and output:  # Gemini counts thinking, which is billed, in the total alone.
+        output = max(output, (_count(field(usage, "total_tokens")) or 0) - sent)
+    cost = _money(field(usage, "cost"))
+    if cost is not None and field(usage, "is_byok"):  # Then OpenRouter's cost is only its own fee.
+        upstream = _money(field(usage, "cost_details", "upstream_inference_cost"))
+        cost = None if upstream is None else cost + upstream
     return Usage(
-        input_tokens=_count(field(usage, "prompt_tokens")) or None,  # No prompt is empty, so zero means not counted.
+        input_tokens=sent or None,  # No prompt is empty, so zero means not counted.
         cached_tokens=_count(field(usage, "prompt_tokens_details", "cached_tokens") if cached is None else cached),
-        output_tokens=_count(field(usage, "completion_tokens")) or None,
-        cost_usd=cost if isinstance(cost, int | float) and 0 <= cost < math.inf else None,
+        written_tokens=_count(field(usage, "prompt_tokens_details", "cache_write_tokens")),
+        output_tokens=output or None,
+        cost_usd=cost,
     )
 
 
@@ -79,6 +86,10 @@ def _count(value: object) -> int | None:
     return value if isinstance(value, int) and 0 <= value < 2**32 else None
 
 
+def _money(value: object) -> float | None:
+    return value if isinstance(value, int | float) and 0 <= value < math.inf else None
+
+
 def _was_truncated(sent: str, read_tokens: int | None) -> bool:
     """Whether the server counted fewer tokens than any tokenizer could have, as Ollama does past its context size."""
     if read_tokens is None or read_tokens < _SMALLEST_WINDOW_TOKENS or read_tokens % 100 == 0:
@@ -90,7 +101,7 @@ def _was_truncated(sent: str, read_tokens: int | None) -> bool:
 
 def _checked_choice(choice: object, request: Request) -> Reply:
     message, finish = field(choice, "message"), field(choice, "finish_reason")
-    if finish == "content_filter":
+    if str(finish).startswith("content_filter"):  # Gemini adds its reason.
         return Reply(failure="the provider's moderation rejected the text", rejected=True)
     if not isinstance(message, dict):
         return Reply(failure="the reply is not a chat completion")

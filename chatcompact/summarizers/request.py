@@ -30,6 +30,7 @@ class Usage:
 
     input_tokens: int | None = None  # Cached tokens included.
     cached_tokens: int | None = None
+    written_tokens: int | None = None  # To the provider's cache, at a fee.
     output_tokens: int | None = None
     cost_usd: float | None = None
 
