@@ -1,6 +1,7 @@
 """A World Info file: an overview that is always sent, and each chapter's notes, sent when one of its names comes up."""
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from typing import Any
 
 from chatcompact.chats.markup import story_of
@@ -14,7 +15,16 @@ from chatcompact.results import Part, Summary
 
 def lorebook(summary: Summary, chat: Chat) -> dict[str, Any]:
     """From a brief summary whose parts are chapters."""
-    chapters = [(f"Chapter {part.chapter}: {part.heading}", part.text, _story(part, chat)) for part in summary.parts]
+    starts = Counter(part.first for part in summary.parts)
+    chapters = [
+        # The parts of one very long message share its range, so only their notes tell them apart.
+        (
+            f"Chapter {part.chapter}: {part.heading}",
+            part.text,
+            part.text if starts[part.first] > 1 else _story(part, chat),
+        )
+        for part in summary.parts
+    ]
     if summary.earlier:
         chapters.insert(0, ("Before this chat", summary.earlier, summary.earlier))
     notes, stories = [chapter[1] for chapter in chapters], [chapter[2] for chapter in chapters]

@@ -32,8 +32,9 @@ _PIECE_SHARE = 0.75  # A run that is this often inside one longer run is a piece
 
 def distinctive_names(chapters: Sequence[str], notes: Sequence[str], speakers: set[str]) -> list[list[str]]:
     """Best first. A name stands for the chapter that brings it in, and for the two that use it most."""
-    whole, speaking = "\n".join(chapters), " ".join(speakers)
-    likeness = _cased_names(whole) | _unspaced_names(whole)
+    whole, speaking = "\n".join(chapters), set(_candidates(" ".join(speakers)))
+    everywhere = Counter(_candidates(whole))
+    likeness = _cased_names(whole, everywhere) | _unspaced_names(whole, everywhere)
     uses: defaultdict[str, Counter[int]] = defaultdict(Counter)
     for number, text in enumerate(chapters):
         for name in filter(likeness.__contains__, _candidates(text)):
@@ -46,7 +47,7 @@ def distinctive_names(chapters: Sequence[str], notes: Sequence[str], speakers: s
             for number in {min(counts), *dict(counts.most_common(2))}:
                 noted = 3 if name in notes[number] else 1
                 worths[number][name] = likeness[name] * burst * log(1 + counts[number]) * noted
-    return [_best(worth) or _rare_words(text, whole) for worth, text in zip(worths, notes, strict=True)]
+    return [_best(worth) or _rare_words(text, everywhere) for worth, text in zip(worths, notes, strict=True)]
 
 
 def _best(worth: dict[str, float]) -> list[str]:
@@ -61,8 +62,7 @@ def _candidates(text: str) -> Iterator[str]:
             yield from (run[start : start + size] for start in range(len(run) - size + 1))
 
 
-def _cased_names(text: str) -> dict[str, float]:
-    words = Counter(_WORD.findall(text))
+def _cased_names(text: str, words: Counter[str]) -> dict[str, float]:
     capitalised = Counter(word for word in _MID_SENTENCE.findall(text) if word[0].isupper() and not word.isupper())
     return {
         word: 1.0
@@ -71,10 +71,10 @@ def _cased_names(text: str) -> dict[str, float]:
     }
 
 
-def _unspaced_names(text: str) -> dict[str, float]:
+def _unspaced_names(text: str, candidates: Counter[str]) -> dict[str, float]:
     """A name's characters are seldom found apart from it, which is what its cohesion measures."""
     characters = Counter(text)
-    runs = {run: count for run, count in Counter(_candidates(text)).items() if count > 1 and not _WORD.match(run)}
+    runs = {run: count for run, count in candidates.items() if count > 1 and not _WORD.match(run)}
     pieces = {piece for run in runs for piece in (run[1:], run[:-1]) if runs[run] >= _PIECE_SHARE * runs.get(piece, 0)}
     cohesion = {run: count / min(map(characters.__getitem__, run)) for run, count in runs.items() if run not in pieces}
     return {
@@ -84,7 +84,7 @@ def _unspaced_names(text: str) -> dict[str, float]:
     }
 
 
-def _rare_words(notes: str, whole: str) -> list[str]:
+def _rare_words(notes: str, everywhere: Counter[str]) -> list[str]:
     """For a chapter that names nothing of its own."""
     words = dict.fromkeys(word for word in _candidates(notes) if word.lower() not in SMALL_WORDS)
-    return sorted(sorted(words, key=len, reverse=True)[:20], key=whole.count)[:3]
+    return sorted(sorted(words, key=len, reverse=True)[:20], key=everywhere.__getitem__)[:3]

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 _LONGEST_SENTENCE = 400  # Characters. Anything longer has no punctuation to speak of, and is cut at a space.
+_LONGEST_SPEECH = 10_000  # Joining copies it, so an endless one would take quadratic time.
 
 # A line of a script: a name, then a quotation that is the whole line, or else the start of one or of an action.
 _SCRIPT_LINE = re.compile(
@@ -20,7 +21,7 @@ _ACTION = re.compile(
 _SENTENCE_GAP = re.compile(
     r" (?<=[.!?] )(?<!\b[A-Z]\. )(?<!\b[MD]r\. )(?<!\bMrs\. )(?<!\b[MS][st]\. )(?<!\.\. ) *+(?![a-z])"
 )
-_UNSPACED_SENTENCE = re.compile(r"(?:[^。！？।]++|[。！？]++[”」』）])++[。！？।]*+")
+_UNSPACED_SENTENCE = re.compile(r"(?:[^。！？।]++|(?<![。！？])[。！？]++[”」』）])++[。！？।]*+")
 
 
 class Sentence(NamedTuple):
@@ -69,12 +70,16 @@ def _quoted_spans(paragraph: str) -> list[tuple[str, bool]]:
     spans: list[tuple[str, bool]] = []
     for index, span in enumerate(_SPEECH.split(paragraph)):
         spoken = index % 2 == 1
-        if spoken and index > 1 and span[:1].islower() and spans[-2][0].endswith(","):
+        if spoken and index > 1 and span[:1].islower() and _runs_on(spans[-2][0]):
             spans[-2] = (f"{spans[-2][0]} {span}", True)
             spans.append(spans.pop(-2))
         else:
             spans.append((span, spoken))
     return spans
+
+
+def _runs_on(speech: str) -> bool:
+    return speech.endswith(",") and len(speech) < _LONGEST_SPEECH
 
 
 def _starred_spans(paragraph: str) -> list[tuple[str, bool]]:

@@ -14,6 +14,9 @@ from chatcompact.language.words import SMALL_CHARACTERS, SMALL_WORDS, is_chinese
 
 UNKNOWN = ("Someone", "某人")
 
+# Characters. Each name is looked for in the whole scene, so a pasted book is left out of it, and is all its author's.
+_LONGEST_TURN = 30_000
+
 _SAYS = "says|said|asks|asked|replies|replied|adds|added|whispers|whispered|calls|shouts|shouted|mutters|muttered"
 _NAME = r"(?:(?:Dr|Mrs?|Ms)\. )?[A-Z][a-z]+(?: [A-Z][a-z]+)?"
 # The subject is a pronoun, or a name that does something: "Petra frowns", but not "Issel is all steps".
@@ -44,7 +47,8 @@ class Voices:
 
     def __init__(self, messages: Sequence[tuple[str, str]]) -> None:
         self._messages = messages
-        self._text = "\n".join(text for _, text in messages)
+        self._scene = [(author, text) for author, text in messages if len(text) <= _LONGEST_TURN]
+        self._text = "\n".join(text for _, text in self._scene)
         self._authors = sorted({author for author, _ in messages})
         self._author = ""
         self._others: list[str] = []  # The subjects named in this message since its author last was.
@@ -55,7 +59,7 @@ class Voices:
         author, text = self._messages[number]
         found = sentences(text, author)
         narrated = [sentence for sentence in found if not sentence.spoken and sentence.speaker == author]
-        return list(self._narrated(author, found)) if narrated else found
+        return list(self._narrated(author, found)) if narrated and len(text) <= _LONGEST_TURN else found
 
     def _narrated(self, author: str, found: list[Sentence]) -> Iterator[Sentence]:
         self._author, self._others = author, []
@@ -100,7 +104,7 @@ class Voices:
 
     def _leaning(self, author: str) -> int:
         """Above zero if an author seems to be "she", by the pronouns that follow their name or open a sentence."""
-        own = "\n".join(without_speech(text) for speaker, text in self._messages if speaker == author)
+        own = "\n".join(without_speech(text) for speaker, text in self._scene if speaker == author)
         after_name = re.findall(rf"{re.escape(author)}[^\n]{{0,120}}?{_PRONOUN}", own)
         opening = re.findall(rf"[\n*。.] ?{_PRONOUN}", f"\n{own}")
         return sum(1 if pronoun.lower() in _FEMININE else -1 for pronoun in 3 * after_name + opening)
