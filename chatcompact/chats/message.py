@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, overload
 
 from chatcompact.chats.dates import parse_date
+from chatcompact.errors import ChatError
 
 Role = Literal["system", "user", "assistant", "tool"]
 
 MAX_MESSAGE_CHARACTERS = 4_000_000
+MAX_NAME_CHARACTERS = 500  # A name is repeated for each {{char}}, and beside each line of notes.
 _UNNAMED = {"system": "Narrator", "user": "User", "assistant": "Character", "tool": "Tool"}
 
 
@@ -77,6 +79,13 @@ class Chat(Sequence[Message]):
         if isinstance(index, slice):
             return replace(self, messages=self.messages[index], path=None)  # It is no longer what the file holds.
         return self.messages[index]
+
+
+def check_size(what: str, *, text: str, name: str) -> None:
+    if len(text) > MAX_MESSAGE_CHARACTERS:
+        raise ChatError(f"{what} is over the limit of {MAX_MESSAGE_CHARACTERS:,} characters")
+    if len(name) > MAX_NAME_CHARACTERS:
+        raise ChatError(f"{what} has a name over the limit of {MAX_NAME_CHARACTERS} characters")
 
 
 def whole_characters(text: str) -> str:

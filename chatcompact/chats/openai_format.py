@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from chatcompact.chats.message import MAX_MESSAGE_CHARACTERS, Message, Role, whole_characters
+from chatcompact.chats.message import Message, Role, check_size, whole_characters
 from chatcompact.errors import ChatError
 
 _ROLES: dict[str, Role] = {
@@ -39,9 +39,8 @@ def message_from(item: Mapping[str, Any], position: int) -> Message:
         raise ChatError(
             f'message {position} needs a "role" ({", ".join(_ROLES)}) and a "content" of text or a list of parts'
         ) from None
-    if len(text) > MAX_MESSAGE_CHARACTERS:
-        raise ChatError(f"message {position} is over the limit of {MAX_MESSAGE_CHARACTERS:,} characters")
     name = whole_characters(name) if isinstance(name, str) else ""
+    check_size(f"message {position}", text=text, name=name)
     return Message(role, whole_characters(text), name, position, original=item)
 
 

@@ -6,6 +6,8 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+import orjson
+
 from chatcompact.chats.message import Chat
 from chatcompact.chats.openai_format import messages_from
 from chatcompact.chats.rows import HOW_TO_EXPORT, MAX_FILE_BYTES, read_rows
@@ -36,7 +38,10 @@ def parse_chat(file: BinaryIO, name: str, *, include_hidden: bool = False) -> Ch
     elif "role" in row:
         items = [row for _, row in rows]
         try:
+            orjson.dumps([items])  # Unknown fields go back out, and orjson reads deeper than it writes.
             chat = Chat(tuple(messages_from(items)))
+        except orjson.JSONEncodeError:
+            raise ChatError(f"{name}: a field is nested too deeply") from None
         except ChatError as error:
             raise ChatError(f"{name}: {error}") from None
     else:

@@ -30,19 +30,24 @@ def read_rows(file: BinaryIO, name: str, warnings: list[str]) -> Iterator[tuple[
     """Yield each object with its place, such as "chat.jsonl, line 3". Takes JSON Lines or one JSON document."""
     lines = _lines(file, name)
     for count, (place, line) in enumerate(lines):
+        value, unfinished = None, False
         try:
             value = _parse(line)
         except UnicodeDecodeError as error:
             if count == 0 or error.reason != "unexpected end of data":
                 raise _not_utf8(place) from None
-            value = None
+            unfinished = True
+        except json.JSONDecodeError as error:
+            unfinished = error.msg != "Extra data"  # Such as a stray comma after a whole message.
         except ValueError:
-            value = None
+            pass
+        if count == 0 and value is None and not _JSON_START.match(line):
+            raise ChatError(f"{place}: not a JSON chat, and a .txt export has no roles; {HOW_TO_EXPORT}")
         if count == 0 and not (isinstance(value, dict) and "messages" not in value):
             yield from _document(b"".join([line, *(line for _, line in lines)]), name, place)
         elif isinstance(value, dict):
             yield place, value
-        elif line.lstrip().startswith(b"{") and next(lines, None) is None:
+        elif unfinished and line.lstrip().startswith(b"{") and next(lines, None) is None:
             warnings.append(f"{place}: the last line is cut off, and was left out")
         else:
             raise ChatError(f"{place}: not a whole JSON object; mend or remove the line")
@@ -78,9 +83,7 @@ def _document(data: bytes, name: str, place: str) -> Iterator[tuple[str, Row]]:
     except UnicodeDecodeError:
         raise _not_utf8(name) from None
     except ValueError as error:
-        if _JSON_START.match(data):
-            raise ChatError(f"{place}: not valid JSON ({error})") from None
-        raise ChatError(f"{place}: not a JSON chat, and a .txt export has no roles; {HOW_TO_EXPORT}") from None
+        raise ChatError(f"{place}: not valid JSON ({error})") from None
     rows = value.get("messages") if isinstance(value, dict) else value
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         raise ChatError(f"{place}: not a chat; {HOW_TO_EXPORT}")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from chatcompact.chats.bookkeeping import carried_in, restored
-from chatcompact.chats.message import MAX_MESSAGE_CHARACTERS, Carried, Chat, Message, Role
+from chatcompact.chats.message import MAX_NAME_CHARACTERS, Carried, Chat, Message, Role, check_size
 from chatcompact.chats.rows import Row
 from chatcompact.errors import ChatError
 
@@ -65,8 +65,10 @@ def as_sent(message: Message, user_name: str, character_name: str) -> Message:
         message, character_name = message._replace(labelled=True), message.name
     if "{{" not in message.text and "<" not in message.text:
         return message
-    user, character = user_name or "User", character_name or "Character"
-    return message._replace(text=_MACRO.sub(lambda found: user if found[1] else character, message.text))
+    user, character = user_name[:MAX_NAME_CHARACTERS] or "User", character_name[:MAX_NAME_CHARACTERS] or "Character"
+    text = _MACRO.sub(lambda found: user if found[1] else character, message.text)
+    check_size(f"message {message.position}, with its names filled in,", text=text, name="")
+    return message._replace(text=text)
 
 
 def _message(row: Row, place: str, position: int) -> Message:
@@ -74,9 +76,11 @@ def _message(row: Row, place: str, position: int) -> Message:
     role: Role = "system" if extra.get("type") == "narrator" else "user" if row.get("is_user") else "assistant"
     name, sent, swipes = row.get("name"), row.get("send_date"), row.get("swipes")
     name = str(name).strip() if isinstance(name, str | int) and role != "system" else ""
+    text = _text(row, extra, place)
+    check_size(f"{place}: the message", text=text, name=name)
     return Message(
         role,
-        _text(row, extra, place),
+        text,
         name,
         position,
         sent if isinstance(sent, str | int | float) else None,
@@ -101,8 +105,6 @@ def _text(row: Row, extra: Row, place: str) -> str:
         before = [file.get("text") for file in files]
         after = [item.get("title") for item in titled]
         text = "\n\n".join(part for part in [*before, text, *after] if part and isinstance(part, str))
-    if len(text) > MAX_MESSAGE_CHARACTERS:
-        raise ChatError(f"{place}: the message is over the limit of {MAX_MESSAGE_CHARACTERS:,} characters")
     return text
 
 
