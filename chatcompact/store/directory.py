@@ -88,7 +88,8 @@ class DirectoryStore:
     def sweep(self) -> None:
         for path in [*self._root.glob("tmp/*"), *self._root.glob("locks/paid-*")]:
             with suppress(OSError):
-                if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                # A draft holds chat text, so it goes at any age. A live writer that misses its own writes another.
+                if path.parent.name == "tmp" or time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
                     path.unlink()
 
     def _publish(self, key: str, data: bytes) -> None:

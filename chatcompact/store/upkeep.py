@@ -37,9 +37,13 @@ def prune(store: Store) -> int:
 
 
 def forget(store: Store, chat: ChatState) -> int:
-    """Remove all that a chat has ever used, from before its edits and under its former names too."""
+    """Remove all that a chat has ever used, from before its edits and under its former names too.
+
+    A killed run leaves entries that no manifest lists. They may be this chat's, so those that cost nothing go too.
+    """
     with store.lock("chats/all"):
-        doomed: set[str] = set()
+        store.sweep()
+        doomed = set(_keys(store, ("free", "files")))
         spared: set[str] = set()
         for key, manifest in read_manifests(store):
             if _is_own(key, manifest, chat):
