@@ -41,14 +41,17 @@ def _root(
 def main() -> NoReturn:
     gc.set_threshold(100_000)  # Reading a chat makes many small objects and no cycles.
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # A pipe on Windows would otherwise use a legacy code page.
-            stream.reconfigure(encoding="utf-8", errors="replace")
+        if isinstance(stream, io.TextIOWrapper):  # On Windows a pipe would get a legacy code page and CRLF.
+            stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
     code = 0
     try:
         app(prog_name="chatcompact")
     except ChatCompactError as error:
         say(f"error: {error}")
         code = 2 if isinstance(error, SettingsError) else 1
+    except (OSError, MemoryError) as error:  # The machine's faults, such as a full disk, which may strike anywhere.
+        say(f"error: {error if isinstance(error, OSError) else 'out of memory'}")
+        code = 1
     except SystemExit as stop:
         code = stop.code if isinstance(stop.code, int) else 0
     if code == 130:

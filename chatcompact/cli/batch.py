@@ -1,18 +1,17 @@
 """Run one job on each chat: in parallel, reported in order, and with no bad file stopping the rest."""
 
-import os
-import signal
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Any, TypeVar
 
 import typer
 
-from chatcompact.chats.message import Chat
+from chatcompact.chats.message import Chat, whole_characters
 from chatcompact.cli.options import Settings
 from chatcompact.cli.sources import Source, check_targets, find_sources, write_file
 from chatcompact.cli.terminal import as_json, counted, harmless, print_table, progress_bar, say, show, table
@@ -22,11 +21,14 @@ from chatcompact.errors import ChatError
 
 T = TypeVar("T")
 
+_HELD_BYTES = 16 * 2**20
+
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
     text: str = ""  # The result, as it is printed or written.
     fields: dict[str, Any] = field(default_factory=dict)  # The same for --json.
+    chat_lines: Callable[[], Iterable[str]] | None = None  # In place of the text: a chat file, which may be huge.
     is_json: bool = False  # Then it needs no heading in a batch.
     status: str = ""  # One line on what was done.
     work: Work = field(default_factory=Work)
@@ -60,8 +62,12 @@ def run_batch(
                 _report_dry_run(sources, results, settings, shared, json=json)
                 return
             for source, outcome in zip(sources, results, strict=True):
-                _report(source, outcome, json=json, target=targets.get(source), alone=len(sources) == 1)
-                outcomes.append(replace(outcome, text="", fields={}))
+                try:
+                    _report(source, outcome, json=json, target=targets.get(source), alone=len(sources) == 1)
+                except ChatError as error:
+                    outcome = Outcome(error=f"{source.name}: {error}")
+                    report_failure(source, outcome.error, json=json)
+                outcomes.append(replace(outcome, text="", fields={}, chat_lines=None))
     if len(sources) > 1:
         rows = map(_row, sources, outcomes)
         print_table(table(("Chat", "Result", "Made", "Cached"), rows, text_columns=2), stderr=True)
@@ -76,18 +82,9 @@ def in_parallel(run: Callable[[Source], T], sources: Sequence[Source], *, thread
     if len(sources) == 1:
         yield run(sources[0])
         return
-    from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+    from chatcompact.cli.workers import in_processes, in_threads
 
-    pool: Executor
-    if threads:
-        pool = ThreadPoolExecutor(threads)
-    else:
-        cores = min(len(sources), os.cpu_count() or 1, 32)
-        pool = ProcessPoolExecutor(cores, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL))
-    try:
-        yield from pool.map(run, sources)
-    finally:
-        pool.shutdown(wait=not threads, cancel_futures=True)
+    yield from in_threads(run, sources, threads) if threads else in_processes(run, sources)
 
 
 def reading_notices(source: Source, chat: Chat) -> list[str]:
@@ -103,7 +100,7 @@ def reading_notices(source: Source, chat: Chat) -> list[str]:
 def report_failure(source: Source, error: str, *, json: bool) -> None:
     say(f"error: {error}")
     if json:
-        show(as_json({"path": source.name, "error": error}))
+        show(as_json({"path": source.name, "error": whole_characters(error)}))
 
 
 def _run_one(job: Job, settings: Settings, shared: Compactor | None, include_hidden: bool, source: Source) -> Outcome:
@@ -133,13 +130,13 @@ def _report(source: Source, outcome: Outcome, *, json: bool, target: Path | None
     if outcome.error:
         report_failure(source, outcome.error, json=json)
         return
-    if target:
-        write_file(target, harmless(outcome.text) + "\n")
-    if json:
-        counts = {"summarizer_calls": work.summarizer_calls, "cache_hits": work.cache_hits, "stand_ins": work.stand_ins}
-        show(as_json({"path": source.name, **outcome.fields, **counts}))
-    elif outcome.text and not target:
-        show(outcome.text if alone or outcome.is_json else f"==> {source.name} <==\n{outcome.text}\n")
+    counts = {"summarizer_calls": work.summarizer_calls, "cache_hits": work.cache_hits, "stand_ins": work.stand_ins}
+    record = as_json({"path": source.name, **outcome.fields, **counts}) if json else ""
+    heading = "" if alone or outcome.is_json else f"==> {source.name} <==\n"
+    if outcome.chat_lines:
+        _put_chat(outcome.chat_lines(), target, record, heading)
+    else:
+        _put_text(outcome.text, target, record, heading)
     for notice in outcome.notices:
         say(notice)
     if alone and outcome.status != "empty":
@@ -148,6 +145,39 @@ def _report(source: Source, outcome: Outcome, *, json: bool, target: Path | None
             f"{outcome.status}; {made} made, {work.cache_hits:,} from the cache"
             + (f"; wrote {target}" if target else "")
         )
+
+
+def _put_text(text: str, target: Path | None, record: str, heading: str) -> None:
+    if target:
+        write_file(target, harmless(text) + "\n")
+    if record:
+        show(record)
+    elif text and not target:
+        show(f"{heading}{text}\n" if heading else text)
+
+
+def _put_chat(lines: Iterable[str], target: Path | None, record: str, heading: str) -> None:
+    """Like `_put_text`, a line at a time. They are gathered first, so that a failure puts out no part of a chat."""
+    with SpooledTemporaryFile(_HELD_BYTES, "w+", encoding="utf-8", newline="\n") as spool:
+        try:
+            for line in lines:
+                spool.write(f"{line}\n")
+            spool.seek(0)
+        except OSError as error:
+            raise ChatError(f"cannot write a temporary file: {error.strerror}") from error
+        if target:
+            write_file(target, spool)
+            spool.seek(0)
+        if record:
+            show(record.removesuffix("}"), end=',"chat":"')
+            for number, line in enumerate(spool):
+                show(as_json(("\n" if number else "") + line.removesuffix("\n"))[1:-1], end="")
+            show('"}')
+        elif not target:
+            show(heading, end="")
+            for line in spool:
+                show(line, end="")
+            show("", end="\n" if heading else "")
 
 
 def _report_dry_run(

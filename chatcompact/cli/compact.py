@@ -1,6 +1,6 @@
 """`chatcompact compact`"""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal
@@ -53,7 +53,7 @@ def compact(
         if context < (least := context_for(MIN_BUDGET_TOKENS)):
             raise SettingsError(f"context must be at least {least}, not {context}")
         settings = replace(settings, budget=min(settings.budget, budget_for(context)))
-        job = _undo if undo else partial(_export, context=context, fresh=fresh, include_hidden=include_hidden)
+        job = partial(_undo if undo else partial(_export, context=context, fresh=fresh), include_hidden=include_hidden)
     run_batch(job, paths, settings, include_hidden=include_hidden, json=json, out=out, suffix=suffix)
 
 
@@ -80,9 +80,7 @@ def _export(
             f"the newest message and any pins need {error.needed_tokens} tokens; to leave room beside them, "
             f"raise Context Size in SillyTavern and pass --context {context_for(error.needed_tokens)} or more"
         ) from None
-    text = _lines(file.fresh(prompt) if fresh else file.compacted(prompt))
-    if source.read(include_hidden=include_hidden) != chat:  # Its rows were read after its messages.
-        raise ChatError("the file changed while it was being compacted; run this again")
+    write = partial(ChatFile.fresh if fresh else ChatFile.compacted, prompt=prompt)
     outcome = _outcome(compactor, source, prompt)
     notices = list(outcome.notices)
     if file.memory_was_changed:
@@ -97,26 +95,29 @@ def _export(
             f"for the card and new turns; a larger {larger} keeps more"
         )
     status = f"{counted(prompt.folded, 'message')} folded, {len(chat) - prompt.folded:,} kept; {outcome.status}"
-    return replace(outcome, text=text, fields=outcome.fields | {"chat": text}, status=status, notices=tuple(notices))
+    lines = partial(_lines, write, source, chat, include_hidden)
+    return replace(outcome, chat_lines=lines, status=status, notices=tuple(notices))
 
 
-def _undo(compactor: Compactor, source: Source, chat: Chat) -> Outcome:
+def _undo(compactor: Compactor, source: Source, chat: Chat, *, include_hidden: bool) -> Outcome:
     file = ChatFile(source.rows(), chat)
-    text = _lines(file.undone())
     stays = f"{source.name}: the memory that --fresh gave it stays; the messages behind that are in the earlier chat"
     return Outcome(
-        text=text,
-        fields={"chat": text},
+        chat_lines=partial(_lines, ChatFile.undone, source, chat, include_hidden),
         status=f"{counted(len(chat), 'message')} visible" if file.was_compacted else "nothing to undo",
         notices=(stays,) if chat.carried.notes else (),
     )
 
 
-def _lines(rows: Iterable[Row]) -> str:
+def _lines(
+    write: Callable[[ChatFile], Iterator[Row]], source: Source, chat: Chat, include_hidden: bool
+) -> Iterator[str]:
     try:
-        return "\n".join(map(as_json, rows))
+        yield from map(as_json, write(ChatFile(source.rows(), chat)))
     except orjson.JSONEncodeError:
         raise ChatError("a field is nested too deeply to be written back") from None
+    if source.read(include_hidden=include_hidden) != chat:  # Its rows were read after its messages.
+        raise ChatError("the file changed while it was being compacted; run this again")
 
 
 def _outcome(compactor: Compactor, source: Source, prompt: Prompt) -> Outcome:

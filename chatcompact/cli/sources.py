@@ -46,7 +46,7 @@ def find_sources(paths: Iterable[str]) -> list[Source]:
     for name in dict.fromkeys(paths):
         path = Path(name)
         if name == "-":
-            sources.append(Source(path, Path("stdin.jsonl"), sys.stdin.buffer.read(MAX_FILE_BYTES + 1)))
+            sources.append(Source(path, Path("stdin.jsonl"), _piped()))
         elif not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long.)
             sources.append(Source(path, Path(path.name)))
         elif found := sorted(_chat_files(path)):
@@ -54,6 +54,16 @@ def find_sources(paths: Iterable[str]) -> list[Source]:
         else:
             raise ChatError(f"{path}: no chats (*.jsonl) in this folder")
     return sources
+
+
+def _piped() -> bytes:
+    """In pieces, since one read would set aside room for the largest chat allowed."""
+    piped = io.BytesIO()
+    while piece := sys.stdin.buffer.read(2**20):
+        if piped.tell() + len(piece) > MAX_FILE_BYTES:
+            raise ChatError("stdin: over the limit of 1 GiB a file")
+        piped.write(piece)
+    return piped.getvalue()
 
 
 def _chat_files(folder: Path) -> Iterator[Path]:
@@ -73,14 +83,15 @@ def check_targets(targets: Sequence[Path], sources: Sequence[Source]) -> None:
         seen.add(target)
 
 
-def write_file(target: Path, text: str) -> None:
+def write_file(target: Path, text: str | Iterable[str]) -> None:
     """Whole or not at all, and owner-only, since it holds the chat's text."""
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
             draft = Path(folder, "draft")
             draft.touch(0o600)
-            draft.write_bytes(text.encode())
+            with draft.open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines([text] if isinstance(text, str) else text)
             draft.replace(target)
     except OSError as error:
         raise ChatCompactError(f"cannot write {target}: {error.strerror}") from error

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from chatcompact.chats.message import whole_characters
 from chatcompact.errors import ChatCompactError
 
 if TYPE_CHECKING:
@@ -23,13 +24,17 @@ def harmless(text: str) -> str:
 
 def as_json(value: object, *, indent: bool = False) -> str:
     """JSON that is safe to show and one line unless indented, whatever a reader takes for a line break."""
-    text = orjson.dumps(value, default=str, option=orjson.OPT_INDENT_2 if indent else 0).decode()
+    text = orjson.dumps(value, default=_as_text, option=orjson.OPT_INDENT_2 if indent else 0).decode()
     return re.sub(f"{_UNSAFE.pattern}|[\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def show(text: str) -> None:
+def _as_text(value: object) -> str:
+    return whole_characters(str(value))  # A path need not be UTF-8.
+
+
+def show(text: str, *, end: str = "\n") -> None:
     try:
-        print(harmless(text), flush=True)
+        print(harmless(text), end=end, flush=True)
     except BrokenPipeError:
         raise  # The reader has seen enough, and typer exits quietly.
     except OSError as error:
