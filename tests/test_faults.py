@@ -154,16 +154,24 @@ def test_compacting_every_turn_does_not_bloat_the_cache(tmp_path):
     ("text", "cause"),
     [
         ('{"mes": "One."}\n{"mes": "Two."},', "line 2: not a whole JSON object"),
+        ('{"mes": "One."}\n{"mes": "Two.",}', "line 2: not a whole JSON object"),
         ('{"role": "user", "extra": ' + "[" * 300 + "]" * 300 + "}", "nested too deeply"),
         (json.dumps({"name": "n" * 501, "mes": ""}), "a name over the limit"),
         (json.dumps({"name": "n" * 500, "mes": "{{char}}" * 9000}), "names filled in, is over the limit"),
     ],
-    ids=["stray comma", "nesting", "long name", "macros"],
+    ids=["comma after", "comma inside", "nesting", "long name", "macros"],
 )
 def test_what_would_be_misread_or_blow_up_is_refused(tmp_path, text, cause):
     (tmp_path / "chat.jsonl").write_text(text)
     with pytest.raises(ChatError, match=cause):
         read_chat(tmp_path / "chat.jsonl")
+
+
+def test_a_last_line_cut_at_any_byte_is_only_cut_off(tmp_path):
+    line = r'{"mes": "{{user}} 付 \u00e9\n", "extra": {"a": [-1.5e3, true, null]}, "is_user": false}'.encode()
+    for length in range(1, len(line)):
+        (tmp_path / "chat.jsonl").write_bytes(b'{"mes": "One."}\n' + line[:length])
+        assert "cut off" in read_chat(tmp_path / "chat.jsonl").warnings[0]
 
 
 @pytest.mark.parametrize("unit", ["。", "<", "*", " ", "<b>", '"a," '])

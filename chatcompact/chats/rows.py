@@ -38,7 +38,7 @@ def read_rows(file: BinaryIO, name: str, warnings: list[str]) -> Iterator[tuple[
                 raise _not_utf8(place) from None
             unfinished = True
         except json.JSONDecodeError as error:
-            unfinished = error.msg != "Extra data"  # Such as a stray comma after a whole message.
+            unfinished = _is_unfinished(error)
         except ValueError:
             pass
         if count == 0 and value is None and not _JSON_START.match(line):
@@ -74,6 +74,13 @@ def _parse(data: bytes) -> Any:
         except RecursionError:
             raise ValueError("nested too deeply") from None
         return orjson.loads(whole_characters(mended))
+
+
+def _is_unfinished(error: json.JSONDecodeError) -> bool:
+    """Tell a line that stops short from a whole one with a slip in it, such as a stray comma."""
+    if error.msg.startswith("Unterminated string"):
+        return True
+    return error.msg != "Extra data" and "}" not in error.doc[error.pos :]
 
 
 def _document(data: bytes, name: str, place: str) -> Iterator[tuple[str, Row]]:
