@@ -11,20 +11,21 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from chatcompact.chats.message import Chat, Message, whole_characters
+from chatcompact.chats.message import Carried, Chat, Message, whole_characters
 from chatcompact.chats.openai_format import messages_from
 from chatcompact.chats.sillytavern import as_sent
 from chatcompact.engine import retelling
 from chatcompact.engine.chronicle import Chronicle
 from chatcompact.engine.editbook import EditBook
 from chatcompact.engine.editor import Editor
-from chatcompact.engine.ledger import Ledger, Work
+from chatcompact.engine.ledger import Ledger
 from chatcompact.engine.scribe import Scribe
 from chatcompact.errors import SettingsError, needing_extra
+from chatcompact.memory.anchors import ANCHOR_MESSAGES, mark_of
 from chatcompact.memory.assembly import Aside, split_asides
 from chatcompact.memory.edits import lost, lost_notice
 from chatcompact.memory.plan import MIN_BUDGET_TOKENS, MIN_MEMORY_TOKENS, Limits
-from chatcompact.results import Prompt, Summary
+from chatcompact.results import Prompt, Summary, Work
 from chatcompact.store.manifests import ChatState
 from chatcompact.store.opening import open_store
 from chatcompact.store.usage import add_usage
@@ -85,7 +86,7 @@ class Compactor:
         self.chat_model = chat_model
         self.tokenizer = tokenizer_for(tokenizer, chat_model)
         self.store = open_store(cache)
-        dispatcher = None
+        self.dispatcher = None
         if model or base_url:
             from chatcompact.engine.dispatcher import Dispatcher
             from chatcompact.summarizers.endpoint import Endpoint
@@ -93,12 +94,12 @@ class Compactor:
             endpoint = Endpoint(
                 model=model, base_url=base_url, api_key=api_key, instructions=_read(prompt), timeout_seconds=timeout
             )
-            dispatcher = Dispatcher(
+            self.dispatcher = Dispatcher(
                 self.store, endpoint, jobs=jobs, retry=retry, dry_run=dry_run, background=background, progress=progress
             )
         elif prompt:
             raise SettingsError("a prompt file is for a model; name one with --model")
-        self.scribe = Scribe(self.store, dispatcher)
+        self._scribe = Scribe(self.store, self.dispatcher)
         self._meaning = None
         if embedding_model or embedding_url:
             with needing_extra("embeddings"):
@@ -109,7 +110,7 @@ class Compactor:
             self._meaning = partial(Meaning, embedder, self.store, dry_run=dry_run)
         self._dry_run = dry_run  # Its results hold stand-ins, so they must not replace the stored files or be counted.
         self._book = EditBook(self.store)
-        self._chronicles: list[Chronicle] = []  # The most recently used comes last.
+        self._chronicles: list[tuple[str | None, Chronicle]] = []  # The most recently used comes last.
         self._lock = threading.Lock()
 
     def compact(self, chat: Messages, *, next_message: str | None = None, save: bool = False) -> Prompt:
@@ -117,7 +118,8 @@ class Compactor:
         with self._following(chat, next_message) as (chronicle, length, asides, ledger):
             prompt = chronicle.prompt(length, asides, ledger)
             prompt = _saved(prompt, ledger) if save and not self._dry_run else prompt
-        self._count(prompt.work, saved_tokens=prompt.chat_tokens - prompt.tokens if save else 0)
+        is_new = "prompt_file" in ledger.new_files  # A rerun saves nothing more.
+        self._count(prompt.work, saved_tokens=prompt.chat_tokens - prompt.tokens if is_new else 0)
         return prompt
 
     async def acompact(self, chat: Messages, *, next_message: str | None = None) -> Prompt:
@@ -153,7 +155,8 @@ class Compactor:
         with self._following(chat) as (chronicle, _, asides, ledger):
             for length in lengths:
                 ledger.work = Work()
-                yield chronicle.prompt(length, [aside for aside in asides if aside[0] <= length], ledger)
+                within = [aside for number, aside in enumerate(asides) if aside[0] + number < length]
+                yield chronicle.prompt(length - len(within), within, ledger)
 
     def offsets(self, chat: Messages) -> list[int]:
         """For each n, the tokens of the chat's first n messages, as the budget counts them."""
@@ -166,29 +169,29 @@ class Compactor:
         with self._following(chat) as (chronicle, length, _, ledger):
             yield Editor(chronicle, length, self._book, ledger)
 
-    def state_of(self, chat: Messages) -> ChatState:
-        """How the cache knows this chat."""
-        with self._following(chat) as (_, _, _, ledger):
-            return ledger.chat
-
     @contextmanager
     def _following(
         self, chat: Messages, next_message: str | None = None
     ) -> Iterator[tuple[Chronicle, int, list[Aside], Ledger]]:
         """Lend the chronicle that knows most of this chat, brought up to date, to one caller."""
         if not isinstance(chat, Chat):
-            chat = Chat(tuple(messages_from(chat)))
+            listed = tuple(messages_from(chat))
+            chat = Chat(listed, carried=next((message.carried for message in listed if message.carried), Carried()))
         messages, asides = split_asides(chat if next_message is None else [*chat, _said_next(chat, next_message)])
-        chronicle, shared_length = self._borrow(messages)
+        path = whole_characters(str(chat.path)) if chat.path else None
+        chronicle, shared_length = self._borrow(path, messages)
         chronicle.follow(messages, shared_length, self._book.read(), chat.carried)
 
         def state() -> ChatState:
-            chapters = chronicle.timeline.chapters.between(0, len(messages))
-            return ChatState(path=_storable(chat.path), chapters=[chapter.id for chapter in chapters])
+            story, length = chronicle.timeline.chapters, len(messages) - (next_message is not None)
+            ending = story.passages[max(1, length - ANCHOR_MESSAGES) : length]
+            chapters = [chapter.id for chapter in story.between(0, length)]
+            return ChatState(path=path, chapters=chapters, ending=list(map(mark_of, ending)))
 
         ledger = Ledger(self.store, state, lambda index: messages[index].position)
         if edits := chronicle.edits.entries:
-            strays = lost(edits, chronicle.placed, chronicle.timeline.marks, _storable(chat.path), len(messages))
+            placed = [each for each in chronicle.placed if each.since <= len(messages)]
+            strays = lost(edits, placed, chronicle.timeline.marks, path, len(messages))
             ledger.work.notices += map(lost_notice, strays)
         try:
             yield chronicle, len(messages), asides, ledger
@@ -198,19 +201,20 @@ class Compactor:
             ledger.save()
         with self._lock:
             kept = self._chronicles[1 - _CHATS_FOLLOWED :]
-            while sum(each.timeline.offsets[-1] for each in kept) > _TOKENS_FOLLOWED:
+            while sum(each.timeline.offsets[-1] for _, each in kept) > _TOKENS_FOLLOWED:
                 del kept[0]
-            self._chronicles = [*kept, chronicle]
+            self._chronicles = [*kept, (path, chronicle)]
 
-    def _borrow(self, messages: list[Message]) -> tuple[Chronicle, int]:
+    def _borrow(self, path: str | None, messages: list[Message]) -> tuple[Chronicle, int]:
+        """A file has a chronicle of its own, since its manifest must hear of every entry that it uses."""
         with self._lock:
-            for chronicle in reversed(self._chronicles):
+            for chronicle in (each for its_path, each in reversed(self._chronicles) if its_path == path):
                 shared_length = chronicle.timeline.shared_length(messages)
                 # Two chats that only open alike would take one chronicle from each other on every turn.
                 if shared_length == len(messages) or 2 * shared_length >= len(chronicle.timeline.messages):
-                    self._chronicles.remove(chronicle)
+                    self._chronicles.remove((path, chronicle))
                     return chronicle, shared_length
-        return Chronicle(self.limits, self.tokenizer, self.scribe, self.store, self._meaning), 0
+        return Chronicle(self.limits, self.tokenizer, self._scribe, self.store, self._meaning), 0
 
     def _count(self, work: Work, *, saved_tokens: int = 0) -> None:
         counts = {"hits": work.cache_hits, "misses": work.summarizer_calls, "saved_tokens": saved_tokens}
@@ -229,10 +233,6 @@ def _saved(prompt: Prompt, ledger: Ledger) -> Prompt:
 def _said_next(chat: Chat, text: str) -> Message:
     message = Message("user", whole_characters(text), chat.user_name, chat[-1].position + 1 if chat else 0)
     return message if chat and chat[-1].original else as_sent(message, chat.user_name, chat.character_name)
-
-
-def _storable(path: Path | None) -> str | None:
-    return whole_characters(str(path)) if path else None
 
 
 def _require_at_least(least: int, **values: int | None) -> None:

@@ -1,12 +1,32 @@
 """What a `Compactor` gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from chatcompact.chats.message import Carried
-from chatcompact.engine.ledger import Work
+from chatcompact.summarizers.request import Request
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """Messages for which the embedded summariser stood in for the model."""
+
+    first: int
+    last: int
+    reason: str
+    rejected: bool  # The model is not asked again without `retry`.
+
+
+@dataclass(kw_only=True)
+class Work:
+    summarizer_calls: int = 0  # Summaries made, by either summariser.
+    cache_hits: int = 0
+    stand_ins: list[StandIn] = field(default_factory=list)
+    unsent: dict[str, Request] = field(default_factory=dict)  # What a dry run would have asked the model, by key.
+    stored: dict[str, Request] = field(default_factory=dict)  # What the model had been paid for already, by key.
+    notices: list[str] = field(default_factory=list)  # On pins and corrections that are not in memory.
 
 
 @dataclass(frozen=True, kw_only=True)

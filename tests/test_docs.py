@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 import typer.main
+from helpers import CARAVAN, SAMPLES, run
 
 from chatcompact.cli.app import app
-from helpers import CARAVAN, SAMPLES, run
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path: path.read_text("utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}

@@ -182,7 +182,7 @@ def test_a_correction_reaches_a_prompt_held_while_the_model_is_down(chat, model)
     assert "zither" not in live.compact(chat(ROWS)).summary
     correct(chat(ROWS), 2)
     assert FIX in live.compact(chat(ROWS)).summary
-    live.scribe.dispatcher.close()
+    live.dispatcher.close()
 
 
 def test_redo_asks_again_and_a_failure_changes_nothing(chat, model):

@@ -78,3 +78,10 @@ _pieces = [
 @given(st.lists(st.sampled_from(_pieces)).map("".join))
 def test_story_before_any_markup_is_kept(noise):
     assert story_of(f"She pays.\n{noise}").text.startswith("She pays.")
+
+
+@pytest.mark.parametrize(
+    "text", ["Use a <script> tag. I owe Petra.", "<thought>I owe Petra.</thought>", "I owe Petra.</think>"]
+)
+def test_a_users_words_are_never_taken_for_machinery(text):
+    assert "I owe Petra." in story_of(text, generated=False).text

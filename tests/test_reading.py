@@ -90,8 +90,10 @@ def test_a_branch_shares_its_start_and_not_its_parents_future():
     compactor = Compactor()
     assert "sinks" in compactor.summarize(parent).text
     assert "sinks" not in compactor.summarize(branch).text
-    assert compactor.state_of(parent[:3]) == compactor.state_of(branch[:3])
-    assert compactor.state_of(parent[:4]) != compactor.state_of(branch[:4])
+    made = [
+        Compactor().summarize(chat).work.summarizer_calls for chat in (parent[:3], branch[:3], parent[:4], branch[:4])
+    ]
+    assert made == [1, 0, 1, 1]
 
 
 def test_thinking_never_reaches_a_summariser_but_stays_in_the_tail(model):

@@ -138,8 +138,8 @@ def test_notes_are_tidied_to_one_fact_a_line() -> None:
 
 
 def test_half_an_emoji_is_replaced_in_both_directions() -> None:
-    assert check("Tamsin \ud83d").text == "Tamsin ?"
-    assert "Ada ?" in messages_for(replace(FERRY, text="Ada \ud83d"))[1]["content"]
+    assert check("Tamsin \ud83d").text == "Tamsin \ufffd"
+    assert "Ada \ufffd" in messages_for(replace(FERRY, text="Ada \ud83d"))[1]["content"]
 
 
 @pytest.mark.parametrize(

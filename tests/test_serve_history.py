@@ -38,7 +38,7 @@ class Session:
         return sent
 
     def settle(self):
-        if dispatcher := self.compactor.scribe.dispatcher:
+        if dispatcher := self.compactor.dispatcher:
             wait_until(lambda: not dispatcher._queued)
 
 
@@ -234,7 +234,7 @@ def test_a_failing_summariser_is_counted_and_its_words_are_not_logged(tmp_path, 
     session = Session(tmp_path, model)
     session.play([request_for(story(60))])
     assert session.last.prompt.summary
-    wait_until(lambda: session.compactor.scribe.dispatcher.outcomes["failed"])
+    wait_until(lambda: session.compactor.dispatcher.outcomes["failed"])
     assert "a summary failed: HTTP 400" in caplog.text and "mark3x" not in caplog.text
 
 
@@ -244,7 +244,7 @@ def test_closing_drops_the_summaries_that_are_still_queued(tmp_path, model):
     session = Session(tmp_path, model, jobs=1)
     session.send(request_for(story(100)))
     wait_until(lambda: model.requests)
-    session.compactor.scribe.dispatcher.close()
+    session.compactor.dispatcher.close()
     answer.set()
     wait_until(lambda: list(session.compactor.store.sizes("paid")))
     assert len(model.requests) == 1

@@ -65,7 +65,7 @@ def test_lifetime_figures_follow_from_what_the_provider_reported(tmp_path, model
     )
     assert found["hits"] == sum(prompt["cache_hits"] for prompt in prompts) > 0
     assert found["summarizer"]["spent_usd"] == pytest.approx(calls * 0.005) and found["mean_latency_seconds"] > 0
-    assert found["saved_tokens"] == sum(prompt["chat_tokens"] - prompt["tokens"] for prompt in prompts)
+    assert found["saved_tokens"] == prompts[0]["chat_tokens"] - prompts[0]["tokens"] - calls * 4100
     assert stats()["summarizer"]["spent_usd"] is None and "unknown" in run("stats").stdout
 
 

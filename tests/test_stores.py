@@ -99,13 +99,12 @@ def test_a_chat_is_compacted_once_and_can_be_forgotten(store, chat, tmp_path, mo
         compactor = Compactor(cache=store.location, budget=2048, model="fake", base_url=model.url)
         return compactor, compactor.compact(read_chat(chat), save=True)
 
-    (compactor, cold), (_, warm) = compact(), compact()
     assert cold.work.summarizer_calls and not warm.work.summarizer_calls and warm.messages == cold.messages
     assert (cold.prompt_file is None) == ("://" in store.location or KEY_VARIABLE in os.environ)
     assert upkeep.damaged_keys(store)[1] == [] and not list(tmp_path.glob("cache/*/locks/paid-*"))
     upkeep.prune(store)
     assert not compact()[1].work.summarizer_calls
-    upkeep.forget(store, compactor.state_of(read_chat(chat)))
+    upkeep.forget(store, [key for key, _ in store.sizes("chats")])
     assert not list(store.sizes("paid"))
 
 

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from chatcompact.errors import SettingsError
 
-Place = Literal[
+StorePoint = Literal[
     "anywhere",  # every prefix of a request
     "system",  # the end of its leading system message
     "request",  # its end
@@ -26,7 +26,7 @@ Place = Literal[
 @dataclass(frozen=True)
 class Rule:
     name: str
-    stores: tuple[Place, ...]  # A hit is the longest stored prefix that a request starts with.
+    stores: tuple[StorePoint, ...]  # A hit is the longest stored prefix that a request starts with.
     life_minutes: float = math.inf
     minimum_tokens: int = 0
     step_tokens: int = 1

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from chatcompact.compactor import Compactor
-from chatcompact.engine.ledger import Work
+from chatcompact.results import Work
 from chatcompact.summarizers.request import Request
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
 
@@ -17,7 +17,7 @@ class Call(NamedTuple):
 
 def planned_calls(compactor: Compactor, requests: Iterable[Request]) -> tuple[Call, ...]:
     """What would be sent, and a reply that uses its whole allowance."""
-    if (dispatcher := compactor.scribe.dispatcher) is None:
+    if (dispatcher := compactor.dispatcher) is None:
         return ()
     count = compactor.tokenizer.count
     return tuple(

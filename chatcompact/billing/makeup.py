@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
+from chatcompact.chats.bookkeeping import is_cut, restored
 from chatcompact.chats.markup import story_of, without_thinking
 from chatcompact.chats.message import Chat
 from chatcompact.chats.rows import Row
@@ -71,7 +72,7 @@ def _unsent(rows: Iterable[Row], count: Count, include_hidden: bool) -> dict[str
     found = dict.fromkeys(
         ("reasoning_tokens", "hidden_messages", "hidden_tokens", "unused_swipes", "unused_swipe_tokens"), 0
     )
-    for row in rows:
+    for row in (restored(row) for row in rows if not is_cut(row)):
         if row.get("is_system") and not (include_hidden and is_story(row)):
             found["hidden_messages"] += 1
             found["hidden_tokens"] += count(_text(row.get("mes")))

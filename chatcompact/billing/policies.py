@@ -112,7 +112,7 @@ def _chatcompact(script: Script, compactor: Compactor) -> Iterator[Step]:
             rewritten_by="fold" if folds or new_memory else "recall" if standing.difference(recalls) else "",
             calls=planned_calls(compactor, (request for key, request in unsent.items() if key not in asked)),
             stored_calls=planned_calls(compactor, (request for key, request in stored.items() if key not in asked)),
-            embedded_calls=0 if compactor.scribe.dispatcher else prompt.work.summarizer_calls,
+            embedded_calls=0 if compactor.dispatcher else prompt.work.summarizer_calls,
             summaries_needed=summaries_needed(prompt.work),
         )
         asked.update(unsent, stored)
@@ -140,6 +140,8 @@ def _summary_and_tail(script: Script, length: int, budget_tokens: int, keep_mess
 def _outline(script: Script, start: int, stop: int, summary_tokens: int = 0, written_at: int = 0) -> Outline:
     """Summaries that were written at different turns share no prefix."""
     system = _preamble(script)
+    if script.carried_tokens:
+        system += (_end(system).then("carried", script.carried_tokens),)
     if summary_tokens:
         system += (_end(system).then(("summary", written_at), summary_tokens),)
     return Outline(system, _tail(script, _end(system), start, stop))

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from chatcompact.chats.message import Chat, Message
 from chatcompact.compactor import Compactor
-from chatcompact.memory.assembly import split_asides
+from chatcompact.memory.assembly import memory_tokens, split_asides
 from chatcompact.memory.plan import MIN_MEMORY_TOKENS
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
 
@@ -27,6 +27,7 @@ class Script:
     offsets: list[int]  # offsets[n] is the size of the first n messages, in tokens.
     turns: list[Turn]
     preamble_tokens: int
+    carried_tokens: int  # The memory of a continued chat, which every policy sends.
 
     def size(self, start: int, stop: int) -> int:
         return self.offsets[stop] - self.offsets[start]
@@ -50,7 +51,13 @@ def script_of(chat: Chat, compactor: Compactor, preamble_tokens: int = 0) -> Scr
             turns.append(Turn(length, message.position, at, message.swipes, needed))
         if message.role != "tool":
             newest = length
-    return Script(replace(chat, messages=tuple(messages)), offsets, turns, preamble_tokens)
+    return Script(
+        replace(chat, messages=tuple(messages)),
+        offsets,
+        turns,
+        preamble_tokens,
+        memory_tokens(chat.carried.notes, count),
+    )
 
 
 def _in_utc(message: Message) -> datetime | None:

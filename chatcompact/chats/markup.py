@@ -42,11 +42,11 @@ class Story(NamedTuple):
 
 
 def story_of(text: str, *, generated: bool = True, previous: str = "") -> Story:
-    """Split a message. Only `generated` text has unmarked status blocks; `previous` is the reply before it."""
+    """Split a message. Only `generated` text has thinking and unmarked status; `previous` is the reply before it."""
     text = "\n".join(text.splitlines())
     status: list[str] = []
     if "<" in text:
-        text = _without_tags(_without_comments(without_thinking(text)), status)
+        text = _without_tags(_without_comments(without_thinking(text) if generated else text), status, generated)
     if "&" in text:
         text = re.sub(r"&#?\w{2,8};", lambda found: html.unescape(found[0]), text)
     if "![" in text:
@@ -74,7 +74,7 @@ def _without_comments(text: str) -> str:
     return first + "".join(piece.split("-->", 1)[-1] for piece in rest)
 
 
-def _without_tags(text: str, status: list[str]) -> str:
+def _without_tags(text: str, status: list[str], generated: bool) -> str:
     """Unwrap elements. A lone tag that is not HTML, such as <sigh>, is something that the speaker wrote."""
     tags = list(_TAG.finditer(text))
     closable = {tag[2].lower() for tag in tags if tag[1]}
@@ -93,7 +93,9 @@ def _without_tags(text: str, status: list[str]) -> str:
         name = tag[2].lower()
         pieces.append(text[end : tag.start()])
         end = tag.end()
-        machinery = _CODE.fullmatch(name) or (_STATUS.search(name) and not tag[3])
+        # A reply can be cut off inside such a block. In the middle of a line, the tag is only being talked about.
+        opens_line = generated and text[max(0, tag.start() - 1) : tag.start()] in ("", "\n", ">")
+        machinery = opens_line and (_CODE.fullmatch(name) or (_STATUS.search(name) and not tag[3]))
         if tag[1]:
             while depths[name] and close() != name:
                 pass
@@ -103,7 +105,7 @@ def _without_tags(text: str, status: list[str]) -> str:
                 depths[name] += 1
         elif name in _HTML_BLOCKS and not _is_prose(tag[3]):
             pieces.append("\n")
-        elif not machinery and (name not in _HTML_INLINE or _is_prose(tag[3])):
+        elif not (machinery or tag[0].endswith("/>")) and (name not in _HTML_INLINE or _is_prose(tag[3])):
             pieces.append(tag[0])
     pieces.append(text[end:])
     while opened:

@@ -28,6 +28,7 @@ class Message(NamedTuple):
     labelled: bool = False  # Whether the prompt names the speaker, as it must in a group.
     original: Mapping[str, Any] | None = None  # The caller's own dict, which goes back out untouched.
     passing: bool = False  # The caller's own text (card, lore, a moving note): never hashed, counted or folded.
+    carried: "Carried | None" = None  # On a chat's first message, so that a list of its messages keeps its memory.
 
     @property
     def speaker(self) -> str:

@@ -50,6 +50,8 @@ def chat_from_rows(rows: Iterable[tuple[str, Row]], *, include_hidden: bool) -> 
             hidden_story += 1
     user_name = first_names.get("user") or _header_name(header, "user_name")
     character_name = first_names.get("assistant") or _header_name(header, "character_name")
+    if messages and carried != Carried():
+        messages[0] = messages[0]._replace(carried=carried)
     return Chat(
         tuple(as_sent(message, user_name, character_name) for message in messages),
         user_name=user_name,

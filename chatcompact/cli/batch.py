@@ -16,8 +16,8 @@ from chatcompact.cli.options import Settings
 from chatcompact.cli.sources import Source, check_targets, find_sources, write_file
 from chatcompact.cli.terminal import as_json, counted, harmless, print_table, progress_bar, say, show, table
 from chatcompact.compactor import Compactor
-from chatcompact.engine.ledger import StandIn, Work
 from chatcompact.errors import ChatError
+from chatcompact.results import StandIn, Work
 
 T = TypeVar("T")
 

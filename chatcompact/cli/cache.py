@@ -12,6 +12,7 @@ from chatcompact.cli.terminal import counted, say, show
 from chatcompact.compactor import Compactor
 from chatcompact.engine.editbook import EditBook
 from chatcompact.errors import ChatError
+from chatcompact.memory.anchors import mark_of
 from chatcompact.store import upkeep
 from chatcompact.store.opening import open_store
 
@@ -62,11 +63,11 @@ def forget(
     except ChatError as error:
         say(f"warning: {error}; going by its name alone")
         messages = Chat((), chat.resolve())
-    state = compactor.state_of(messages)
-    own, shared = upkeep.edits_used(compactor.store, state)
     with compactor.editing(messages) as editor:
+        manifests = upkeep.manifests_of(compactor.store, editor.chat, set(map(mark_of, editor.passages)))
+        own, shared = upkeep.edits_used(compactor.store, manifests)
         removed, spared = editor.forget(also=own, but=shared)
-    show(f"removed {counted(upkeep.forget(compactor.store, state), 'entry', 'entries')}")
+    show(f"removed {counted(upkeep.forget(compactor.store, manifests), 'entry', 'entries')}")
     if removed:
         show(f"removed {counted(removed, 'pin or correction', 'pins and corrections')}")
     if spared:

@@ -101,9 +101,11 @@ def _export(
 
 def _undo(compactor: Compactor, source: Source, chat: Chat, *, include_hidden: bool) -> Outcome:
     file = ChatFile(source.rows(), chat)
+    with compactor.editing(chat) as editor:
+        pins = {id: text for id, text in chat.carried.pins.items() if id in editor.pins}
     stays = f"{source.name}: the memory that --fresh gave it stays; the messages behind that are in the earlier chat"
     return Outcome(
-        chat_lines=partial(_lines, ChatFile.undone, source, chat, include_hidden),
+        chat_lines=partial(_lines, partial(ChatFile.undone, pins=pins), source, chat, include_hidden),
         status=f"{counted(len(chat), 'message')} visible" if file.was_compacted else "nothing to undo",
         notices=(stays,) if chat.carried.notes else (),
     )

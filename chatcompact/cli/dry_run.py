@@ -12,7 +12,7 @@ from chatcompact.cli.figures import as_float, usd
 from chatcompact.cli.options import Settings
 from chatcompact.cli.terminal import counted
 from chatcompact.compactor import Compactor
-from chatcompact.engine.ledger import Work
+from chatcompact.results import Work
 from chatcompact.summarizers.request import Request
 
 

@@ -67,6 +67,8 @@ _NOT_FOR = {
     "edit": {"dry_run", "prices", "embedding_model", "embedding_url"},
     "serve": {"dry_run", "prices"},
 }
+# What to do this once, which no variable or file may say.
+_ACTIONS = "next fresh undo notes correct file redo revert pin remove discard_damaged paths".split()
 _SETTING_NAMES: set[str] = set()
 
 
@@ -77,7 +79,7 @@ def add_command(app: typer.Typer, command: Callable[..., None]) -> None:
     shared = {name: each for name, each in offered.items() if name not in _NOT_FOR.get(command.__name__, ())}
     parameters = [*own.values(), *shared.values(), *inspect.signature(_Sources).parameters.values()]
     _SETTING_NAMES.update(parameter.name for parameter in parameters if parameter.default is not parameter.empty)
-    _SETTING_NAMES.discard("paths")
+    _SETTING_NAMES.difference_update(_ACTIONS)
 
     @wraps(command, assigned=("__name__", "__doc__"))
     def run(*, config: str | None, profile: str | None, **given: Any) -> None:
@@ -95,7 +97,12 @@ def _load_defaults(context: typer.Context, parameter: typer.CallbackParam, value
     given = context.meta.setdefault("chatcompact.sources", {})
     given[parameter.name] = value
     if len(given) == 2 and not context.resilient_parsing:
-        context.default_map = configured(_SETTING_NAMES, **given)
+        defaults = configured(_SETTING_NAMES, **given)
+        # Commands have different formats, and one that is set for another command is not this one's concern.
+        formats = [getattr(each.type, "choices", ()) for each in context.command.params if each.name == "format"]
+        context.default_map = {
+            name: each for name, each in defaults.items() if name != "format" or any(each in some for some in formats)
+        }
     return value
 
 

@@ -141,7 +141,7 @@ def _lifetime(cache: str | None, prices: str | None, *, json: bool) -> None:
         ("Spent on summaries", _spent(life.summarizer)),
         ("Requests through the proxy", f"{life.proxy.requests:,}"),
         ("Spent through the proxy", _spent(life.proxy)),
-        ("Prompt tokens saved", f"{life.saved_tokens:,}"),
+        ("Tokens saved, net", f"{life.saved_tokens:,}"),
     ]
     show("")
     print_table(table(("Lifetime", ""), rows))

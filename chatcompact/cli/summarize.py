@@ -53,7 +53,8 @@ def _summarize(
         "chapters": summary.parts,
         "summary_file": summary.summary_file,
     }
-    status = f"{counted(len(chat), 'message')} in {counted(compactor.tokenizer.count(summary.text), 'token')}"
+    about = "" if compactor.tokenizer.exact else "about "
+    status = f"{counted(len(chat), 'message')} in {about}{counted(compactor.tokenizer.count(summary.text), 'token')}"
     if format == "lorebook":
         from chatcompact.exports.lorebook import lorebook
 

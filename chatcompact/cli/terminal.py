@@ -22,9 +22,9 @@ def harmless(text: str) -> str:
     return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
-def as_json(value: object, *, indent: bool = False) -> str:
-    """JSON that is safe to show and one line unless indented, whatever a reader takes for a line break."""
-    text = orjson.dumps(value, default=_as_text, option=orjson.OPT_INDENT_2 if indent else 0).decode()
+def as_json(value: object) -> str:
+    """JSON that is safe to show and one line, whatever a reader takes for a line break."""
+    text = orjson.dumps(value, default=_as_text).decode()
     return re.sub(f"{_UNSAFE.pattern}|[\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 

@@ -92,6 +92,7 @@ class Chronicle:
             memory = self._remember(fold, reserve, ledger)
         if self.scribe.background and (fold.cut or 2 * timeline.offsets[length] > self.limits.budget_tokens):
             self._prepare(length, ledger)
+        ledger.work.notices += self.given.crowded_out(memory.summary, fold.cut)
         standing = memory.recall.standing(length, partial(self._meaning.closeness, ledger) if self._meaning else None)
         recalls, recall_tokens = {number: block.text for number, block in standing.items()}, tokens_of(standing)
         tail = range(fold.cut, length)
@@ -153,12 +154,12 @@ class Chronicle:
 
     def _check_summary_tokens(self, needed: int) -> None:
         if needed > (most := self.limits.summary_tokens or needed):
-            raise ChatError(f"memory needs {needed} tokens to hold the pins, but summary-tokens is {most}; raise it")
+            raise ChatError(f"memory needs {needed} tokens, any pins included, but summary-tokens is {most}; raise it")
 
     def _remember(self, fold: Fold, reserve: Reserve, ledger: Ledger) -> _Memory:
         blocks = self.drafter.widened(fold.blocks, reserve.corrections)
         if self.scribe.background:
-            drafts, lacking = self.drafter.held(blocks, ledger)
+            drafts, lacking = self.drafter.held(blocks, self.edits.revision, ledger)
             self._prepared = 0 if lacking else self._prepared  # Whatever failed gets another try.
         else:
             drafts = self.drafter.drafted(blocks, "memory", ledger)

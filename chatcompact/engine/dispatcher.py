@@ -13,6 +13,7 @@ from chatcompact.store.base import Store, key_for
 from chatcompact.store.usage import add_usage
 from chatcompact.summarizers.endpoint import Endpoint
 from chatcompact.summarizers.request import Order, Reply, Request, Usage
+from chatcompact.tokens import rough_tokens
 
 Progress = Callable[[int, int], None]  # Told how many more requests were queued, and how many more have ended.
 
@@ -45,14 +46,17 @@ class Dispatcher:
         self._queued: set[str] = set()
         self._counting = threading.Lock()
 
-    def fill(self, orders: Sequence[Order], ledger: Ledger) -> list[str | None]:
-        """Each order's summary, or None where the embedded summariser must stand in."""
+    def fill(self, orders: Sequence[Order], ledger: Ledger, *, afresh: bool = False) -> list[str | None]:
+        """Each order's summary, or None where the embedded summariser must stand in.
+
+        With `afresh` the model is asked in any case, and a good reply replaces the stored one.
+        """
         keys = [self._key(order) for order in orders]
         replies: dict[str, Reply] = {}
         missing: dict[str, Request] = {}
         for key, order in zip(keys, orders, strict=True):
             ledger.use(key, order.sources)
-            if reply := self._stored(key):
+            if not afresh and (reply := self._stored(key)):
                 replies[key] = reply
                 if reply.text:
                     ledger.work.cache_hits += 1
@@ -63,7 +67,7 @@ class Dispatcher:
             ledger.work.unsent |= missing
         elif missing:
             ledger.save()  # First, so that a cache that cannot be written costs nothing, and a kill hides nothing.
-            replies |= self._ask_all(missing, ledger)
+            replies |= self._ask_all(missing, ledger, afresh)
         for key, order in zip(keys, orders, strict=True):
             if (reply := replies.get(key)) and not reply.text:
                 ledger.stand_in(order.start, order.stop, reply.failure, rejected=reply.rejected)
@@ -111,10 +115,10 @@ class Dispatcher:
             return Reply(failure=reason.decode(), rejected=True)
         return None
 
-    def _ask_all(self, requests: dict[str, Request], ledger: Ledger) -> dict[str, Reply]:
+    def _ask_all(self, requests: dict[str, Request], ledger: Ledger, afresh: bool) -> dict[str, Reply]:
         self._progress(len(requests), 0)
         futures: dict[Future[tuple[Reply, bool]], str] = {
-            self._pool.submit(self._ask, key, request): key for key, request in requests.items()
+            self._pool.submit(self._ask, key, request, afresh): key for key, request in requests.items()
         }
         replies = {}
         try:
@@ -129,10 +133,10 @@ class Dispatcher:
                 future.cancel()
         return replies
 
-    def _ask(self, key: str, request: Request) -> tuple[Reply, bool]:
+    def _ask(self, key: str, request: Request, afresh: bool = False) -> tuple[Reply, bool]:
         """The reply, and whether we had to ask: another run may have paid for it while we waited for the lock."""
         with self._store.lock(key):
-            if reply := self._stored(key):
+            if not afresh and (reply := self._stored(key)):
                 return reply, False
             started = time.monotonic()
             reply = self.endpoint.summarize(request)
@@ -141,6 +145,10 @@ class Dispatcher:
             elif reply.rejected:
                 self._store.write(_rejection_key(key), reply.failure.encode())
         counts = {"requests": 1, "failures": int(not reply.text), "seconds": time.monotonic() - started}
+        counts["saved_tokens"] = -sum(  # Savings are net of what the summaries took.
+            (usage.input_tokens or rough_tokens(request.text)) + (usage.output_tokens or rough_tokens(reply.text))
+            for usage in reply.usage
+        )
         add_usage(self._store, self.endpoint.model, counts | usage_counts(reply.usage))
         return reply, True
 

@@ -1,6 +1,6 @@
 """Fill a fold's blocks with text: chapters' notes, merged and shed to fit, with the user's corrections in their place.
 
-A correction is never sent to a model. Messages beside one, in its chapter, are summarised on their own.
+No model merges or rewrites a correction. Messages beside one, in its chapter, are summarised on their own.
 """
 
 from collections.abc import Iterator, Sequence
@@ -68,7 +68,7 @@ class Drafter:
             ledger.replace(slot, [drafts[block].key for block in blocks])
         return [drafts[block] for block in blocks]
 
-    def held(self, blocks: Sequence[Block], ledger: Ledger) -> tuple[list[Draft], bool]:
+    def held(self, blocks: Sequence[Block], edits_revision: int, ledger: Ledger) -> tuple[list[Draft], bool]:
         """Drafts from the summaries that are ready, and whether this call found some lacking.
 
         The choice is stored, so the prompt holds until the next fold.
@@ -77,7 +77,8 @@ class Drafter:
             return [], False
         chapters = [chapter.id for chapter in self._story.between(0, blocks[-1].stop)]
         corrections = [notes for notes in self._given.corrections if notes.start < blocks[-1].stop]
-        key = key_for("free", "held", self._tokenizer.name, blocks, chapters, corrections)
+        shaped_by = self._tokenizer.name, self._scribe.identity(), edits_revision
+        key = key_for("free", "held", shaped_by, blocks, chapters, corrections)
         if stored := self._store.read(key):
             return [Draft(*draft) for draft in orjson.loads(stored)], False
         drafts = self.drafted(blocks, "memory", ledger)
@@ -121,7 +122,9 @@ class Drafter:
             for block, notes, some in zip(blocks, by_block, runs, strict=True)
             for run in some
         ]
-        merged = iter(self._scribe.merged([run for some in runs for run in some], allowances, ledger))
+        merged = iter(
+            self._scribe.merged([run for some in runs for run in some], allowances, self._tokenizer.count, ledger)
+        )
         return [
             self._with_corrections(block.start, block.stop, [notes for _ in some for notes in next(merged)])
             for block, some in zip(blocks, runs, strict=True)

@@ -24,11 +24,11 @@ class Editor:
         self.chapters = [range(start, stop) for start, stop in pairwise([*ends, length])]
         self.passages = chronicle.timeline.chapters.passages
         self.pins = chronicle.given.pins
-        self.work = ledger.work
+        self.work, self.chat = ledger.work, ledger.chat
         self._chronicle, self._length, self._book, self._ledger = chronicle, length, book, ledger
         self._marks = chronicle.timeline.marks
         self._placed = chronicle.in_force
-        self.lost = lost(chronicle.edits.entries, self._placed, self._marks, ledger.chat.path, length)
+        self.lost = lost(chronicle.edits.entries, self._placed, self._marks, self.chat.path, length)
 
     def corrections(self, number: int) -> list[Placed]:
         return [each for each in corrections_among(self._placed) if overlap(each, *self._bounds(number))]
@@ -45,9 +45,12 @@ class Editor:
         # An edit earlier in the chat can move a chapter's ends into the middle of a correction.
         spans = [self._bounds(number), *((each.start, each.stop) for each in self.corrections(number))]
         start, stop = min(span[0] for span in spans), max(span[1] for span in spans)
-        edit = self._new_edit(text.strip(), self._marks.between(start, stop), stop)
+        covers = self._marks.between(start, stop)
         # One that covers fewer messages stays behind this one, for a branch that ends in between.
-        replaced = {each.edit.id for each in self._placed if each.edit.covers == edit.covers}
+        same = [each.edit for each in self._placed if each.edit.covers == covers]
+        replaced = {edit.id for edit in same if edit.path == self.chat.path}
+        # One made in another file stays that file's, so this one is anchored where the two have parted.
+        edit = self._new_edit(text.strip(), covers, stop if len(replaced) == len(same) else self._length)
         self._book.change(lambda edits: edits.without(replaced).adding(edit))
 
     def revert(self, number: int) -> list[Edit]:
@@ -91,9 +94,10 @@ class Editor:
 
     def forget(self, *, also: Collection[str], but: Collection[str]) -> tuple[int, int]:
         """Remove the edits that are in force or were made here. Return how many went, and how many were spared."""
-        path = self._ledger.chat.path
-        in_force = {each.edit.id for each in self._placed}.union(also)
-        own = {edit.id for edit in self._chronicle.edits.entries if edit.id in in_force or (path and edit.path == path)}
+        own = {each.edit.id for each in self._placed}.union(
+            also, (edit.id for edit in self.lost if edit.path == self.chat.path)
+        )
+        own &= {edit.id for edit in self._chronicle.edits.entries}
         if doomed := own.difference(but):
             self._book.change(lambda edits: edits.without(doomed))
         return len(doomed), len(own - doomed)
@@ -123,7 +127,7 @@ class Editor:
             text=whole_characters(text),
             covers=covers,
             anchor=anchor,
-            path=self._ledger.chat.path,
+            path=self.chat.path,
             samples=self._marks.samples(end),
             length=end,
         )

@@ -67,6 +67,7 @@ def export(chronicle: Chronicle, length: int, asides: Sequence[Aside], ledger: L
     fold = _whole(timeline, reserve, capped, cut)
     drafts = chronicle.drafter.drafted(chronicle.drafter.widened(fold.blocks, reserve.corrections), "export", ledger)
     text, tokens = chronicle.written(fold, reserve, drafts)
+    ledger.work.notices += given.crowded_out(text, cut)
     return Prompt(
         messages=prompt_messages(memory_text(text), timeline.messages, range(cut, length), {}, asides),
         tokens=tokens + tail_tokens,

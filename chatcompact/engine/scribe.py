@@ -15,7 +15,7 @@ from chatcompact.memory.shedding import WRITTEN_WEIGHT, shed
 from chatcompact.store.base import Store, key_for
 from chatcompact.summarizers import embedded
 from chatcompact.summarizers.request import Order, Request
-from chatcompact.tokens import rough_tokens
+from chatcompact.tokens import Count, rough_tokens
 
 if TYPE_CHECKING:
     from chatcompact.engine.dispatcher import Dispatcher
@@ -59,17 +59,12 @@ class Scribe:
         """Ask the model for these notes again. The old ones stay unless it gives new ones."""
         if self.dispatcher is None:
             raise SettingsError("the embedded summariser would write the same notes again; name a model with --model")
-        for order in (notes_order(story, chapter) for chapter in chapters if chapter.transcript):
-            hits = ledger.work.cache_hits
-            (old,) = self.dispatcher.fill([order], ledger)
-            if old and ledger.work.cache_hits > hits:
-                (key,) = ledger.keys_of(order.sources)
-                self._store.delete(key)
-                try:
-                    self.dispatcher.fill([order], ledger)
-                finally:
-                    if self._store.read(key) is None:
-                        self._store.write(key, old.encode())
+        orders = [notes_order(story, chapter) for chapter in chapters if chapter.transcript]
+        self.dispatcher.fill(orders, ledger, afresh=True)
+
+    def identity(self) -> object:
+        """What shapes the model's notes besides their text."""
+        return self.dispatcher and self.dispatcher.endpoint.identity(Request(task="notes", text="", allowance_tokens=0))
 
     def prepare(self, story: Chapters, chapters: Sequence[Chapter], ledger: Ledger) -> None:
         """Start on chapters' notes ahead of their fold, without waiting for them."""
@@ -77,11 +72,13 @@ class Scribe:
             orders = [notes_order(story, chapter) for chapter in chapters if chapter.transcript]
             self.dispatcher.send_later(orders, ledger)
 
-    def merged(self, blocks: Sequence[list[Notes]], allowances: Sequence[int], ledger: Ledger) -> list[list[Notes]]:
+    def merged(
+        self, blocks: Sequence[list[Notes]], allowances: Sequence[int], count: Count, ledger: Ledger
+    ) -> list[list[Notes]]:
         """Have the model merge each block's notes, level by level, until they are near its allowance."""
         blocks = [list(notes) for notes in blocks]
         level = 0
-        while self.dispatcher and (merges := list(_merges(blocks, allowances))):
+        while self.dispatcher and (merges := list(_merges(blocks, allowances, count))):
             level += 1
             groups = [notes[place] for notes, place in merges]
             orders = [_arc_order(group) for group in groups]
@@ -125,9 +122,13 @@ def notes_order(story: Chapters, chapter: Chapter) -> Order:
     return Order(request, chapter.start, chapter.stop, (chapter.id,))
 
 
-def _merges(blocks: Sequence[list[Notes]], allowances: Sequence[int]) -> Iterator[tuple[list[Notes], slice]]:
+def _merges(
+    blocks: Sequence[list[Notes]], allowances: Sequence[int], count: Count
+) -> Iterator[tuple[list[Notes], slice]]:
     for notes, allowance in zip(blocks, allowances, strict=True):
-        for group in reversed(next_merges(notes, allowance)):  # Last first, so that merging moves none still to come.
+        for group in reversed(
+            next_merges(notes, allowance, count)
+        ):  # Last first, so that merging moves none still to come.
             yield notes, slice(group.start, group.stop)
 
 

@@ -6,7 +6,7 @@ Memory goes in `script_injects`, the storage behind /inject, which SillyTavern k
 
 import uuid
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import chain
 from zlib import crc32
 
@@ -81,9 +81,9 @@ class ChatFile:
             if position >= cut:
                 yield row | {"is_system": False} if row.get("is_system") and position in story else row
 
-    def undone(self) -> Iterator[Row]:
+    def undone(self, pins: dict[str, str]) -> Iterator[Row]:
         """The rows as they were. Memory carried from an earlier chat stays, since nothing else holds that story."""
-        carried = self._chat.carried
+        carried = replace(self._chat.carried, pins=pins)
         yield self._header_with(self._metadata, joined([pin_lines(carried.pins.values()), carried.notes]), carried)
         yield from (row for _, row in self._rows)
 

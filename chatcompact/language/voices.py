@@ -18,12 +18,13 @@ UNKNOWN = ("Someone", "某人")
 _LONGEST_TURN = 30_000
 
 _SAYS = "says|said|asks|asked|replies|replied|adds|added|whispers|whispered|calls|shouts|shouted|mutters|muttered"
+_PEOPLE = "man|woman|boy|girl|child|widow|lady|stranger|guard|captain|doctor|priest|priestess|king|queen|innkeeper"
 _NAME = r"(?:(?:Dr|Mrs?|Ms)\. )?[A-Z][a-z]+(?: [A-Z][a-z]+)?"
 # The subject is a pronoun, or a name that does something: "Petra frowns", but not "Issel is all steps".
 _SUBJECT = re.compile(
     rf"(?:(?:And|But|Then|Now|At last) |[A-Z][^,]{{3,50}}, )??"
     rf"(?:(?P<pronoun>[Hh]e|[Ss]he|His|Her)\b|(?:{_SAYS}) (?P<tagged>{_NAME}|the [a-z]+)"
-    rf"|(?P<titled>[Tt]he(?: [a-z]+){{1,2}}) (?:{_SAYS})\b"
+    rf"|(?P<titled>[Tt]he(?: [a-z]+){{1,2}}(?= (?:{_SAYS})\b)|The(?: [a-z]+)? (?:{_PEOPLE})(?= [a-z]))"
     r"|(?P<stranger>Someone|Somebody|An?(?: [a-z,-]+){0,3} (?:man|woman|boy|girl|voice|figure|stranger)\b)"
     rf"|(?P<name>{_NAME})(?:'s [a-z]| (?:is|was) [a-z]+ing\b| (?!is |was )[a-z]+(?:s|ed|id|ok|ve|ood|at|oke)\b))"
 )
@@ -38,7 +39,7 @@ _HAN_SUBJECT = re.compile(rf"(?P<pronoun>[他她])(?!们)|(?P<name>[{_SURNAMES}]
 _PRONOUN = r"(\b(?:[Ss]?[Hh]e|[Hh]er|[Hh]is)\b|[他她](?!们))"
 _FEMININE = ("she", "her", "她")
 _WOMAN = re.compile(
-    r"\b(?:Madame?|Lady|Miss|Mrs|Ms|Widow|Mother|Aunt|Queen|Princess|Sister)\b|[婶娘姐姨婆妈嫂]|夫人|太太"
+    r"\b(?:Madame?|Lady|Miss|Mrs|Ms|Widow|Mother|Aunt|Queen|Princess|Sister|woman|girl|widow|lady|priestess|queen)\b|[婶娘姐姨婆妈嫂]|夫人|太太"
 )
 
 

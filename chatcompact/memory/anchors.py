@@ -15,6 +15,10 @@ _LONGEST_ANCHOR = 24
 _SAMPLES = 3
 
 
+def mark_of(passage: Passage) -> str:
+    return passage.role[0] + sha256(passage.text.encode()).hexdigest()[:12]
+
+
 class Marks:
     """Each message's role and a short hash of its story, made on demand, as most chats never need them.
 
@@ -84,6 +88,5 @@ class Marks:
 
     def _extend(self) -> None:
         for index in range(len(self._marks), len(self._passages)):
-            passage = self._passages[index]
-            self._marks.append(passage.role[0] + sha256(passage.text.encode()).hexdigest()[:12])
+            self._marks.append(mark_of(self._passages[index]))
             self._places.setdefault(self._marks[-1], []).append(index)

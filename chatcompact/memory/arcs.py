@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from zlib import crc32
 
 from chatcompact.memory.notes import Notes, render
-from chatcompact.tokens import rough_tokens
+from chatcompact.tokens import Count, rough_tokens
 
 _GROUP_SIZES = (3, 7)
 _SHRINK = 0.4
@@ -15,9 +15,12 @@ _ARC_TOKENS = (120, 800)
 _TOLERANCE = 1.25  # A block this little over its allowance sheds a few lines, which is free.
 
 
-def next_merges(notes: Sequence[Notes], allowance_tokens: int) -> list[range]:
-    """The oldest groups, as many as it takes to fit. None if the block fits or cannot shrink."""
-    excess = _size(notes) - allowance_tokens * _TOLERANCE
+def next_merges(notes: Sequence[Notes], allowance_tokens: int, count: Count) -> list[range]:
+    """The oldest groups, as many as it takes to fit. No group if the block fits or cannot shrink."""
+    # Arcs are sized without a tokenizer, so that every budget and chat model shares them.
+    excess = _size(notes) * (
+        1 - allowance_tokens * _TOLERANCE / max(1, sum(count(render(some.lines)) for some in notes))
+    )
     merges = []
     start = 0
     smallest, largest = _GROUP_SIZES

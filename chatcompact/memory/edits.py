@@ -42,8 +42,10 @@ def lost(edits: Iterable[Edit], placed: Iterable[Placed], marks: Marks, path: st
     """The edits that were made in this chat, under this name or another, and no longer have a place in it."""
 
     def was_made_here(edit: Edit) -> bool:
+        if path is not None and edit.path == path:  # The name may have passed to another chat since.
+            return any(map(marks.places, [*edit.samples, *edit.anchor]))
         long_enough = length + len(edit.anchor) > edit.length  # A shorter one is a branch from before the edit.
-        return (path is not None and edit.path == path) or (long_enough and any(map(marks.places, edit.samples)))
+        return long_enough and any(map(marks.places, edit.samples))
 
     found = {each.edit.id for each in placed}
     return [edit for edit in edits if edit.id not in found and was_made_here(edit)]

@@ -29,7 +29,7 @@ class Reserve(NamedTuple):
         if not (total := sum(self)):
             return limits
         summary_tokens = limits.summary_tokens and max(MIN_MEMORY_TOKENS, limits.summary_tokens - total)
-        return replace(limits, pinned_tokens=total, summary_tokens=summary_tokens)
+        return replace(limits, reserved_tokens=total, summary_tokens=summary_tokens)
 
     def less(self, tokens: int) -> "Reserve":
         carried = max(0, self.carried - tokens)
@@ -41,9 +41,9 @@ class Given:
         self.pins = {id: text for id, text in carried.pins.items() if id not in unpinned}
         self.pins |= {each.edit.id: each.edit.text for each in placed if not each.edit.covers}
         self.pinned_text = pin_lines(self.pins.values())
+        self._corrected = corrections_among(placed)
         self.corrections = [
-            Notes(each.start, each.stop, (), *read_lines(each.edit.text, KEPT_WEIGHT))
-            for each in corrections_among(placed)
+            Notes(each.start, each.stop, (), *read_lines(each.edit.text, KEPT_WEIGHT)) for each in self._corrected
         ]
         self.correction_tokens = [sum(count(line.text) + 1 for line in notes.lines) for notes in self.corrections]
         self.carried = carried
@@ -62,6 +62,14 @@ class Given:
         earlier = self.carried.story_tokens
         share = max(_LEAST_CARRIED_SHARE, earlier / (earlier + (1 << chat_tokens.bit_length())))
         return Reserve(self._pin_tokens, corrections, min(self.carried_tokens, int((room - corrections) * share)))
+
+    def crowded_out(self, summary: str, cut: int) -> list[str]:
+        """A notice for each folded correction that memory does not hold whole."""
+        return [
+            f"correction {each.edit.id} does not fit in memory whole; shorten it, or raise the budget"
+            for each, notes in zip(self._corrected, self.corrections, strict=True)
+            if notes.stop <= cut and not all(line.text in summary for line in notes.lines)
+        ]
 
     def carried_notes(self) -> Notes:
         lines, _ = read_lines(self.carried.notes, WRITTEN_WEIGHT)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
-_NOW = re.compile(r"\**(?:now|现在|現在)\**\s*[:：]\**\s*", re.IGNORECASE)
+NOW_LABEL = re.compile(r"^\**(?:now|现在|現在|当前)\**\s*[:：]\**\s*", re.IGNORECASE)
 
 
 class Line(NamedTuple):
@@ -28,7 +28,7 @@ def read_lines(text: str, weight: float) -> tuple[tuple[Line, ...], str]:
     """Split written notes into their facts and their closing "Now:" line."""
     lines = [line.strip() for line in text.split("\n") if line.strip()]
     now = ""
-    if len(lines) > 1 and (label := _NOW.match(lines[-1])):
+    if len(lines) > 1 and (label := NOW_LABEL.match(lines[-1])):
         now = lines.pop()[label.end() :]
     return tuple(Line(line, weight, turn=turn) for turn, line in enumerate(lines)), now
 

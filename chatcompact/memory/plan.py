@@ -38,7 +38,7 @@ class Limits:
     trigger_messages: int | None = None
     summary_tokens: int | None = None
     recall: bool = True
-    pinned_tokens: int = 0
+    reserved_tokens: int = 0
     paid_notes: bool = False
 
 
@@ -84,8 +84,9 @@ class Planner:
     def fold_at(self, length: int) -> Fold:
         """The fold in force when the chat has this many messages."""
         for at in range(self._planned + 1, length):
-            # No request goes out between a reply and the user's answer, so a fold waits for the answer.
-            if self._messages[at].role != "user" or self._messages[at - 1].role == "user":
+            # No request goes out before a tool's result, or between a reply and the user's answer, so a fold waits.
+            coming = self._messages[at].role
+            if coming != "tool" and (coming != "user" or self._messages[at - 1].role == "user"):
                 fold = self._step(self._folds[-1], at)
                 if fold is not self._folds[-1]:
                     self._folds.append(fold)
@@ -99,7 +100,7 @@ class Planner:
         return self._fold(last, at=length, cut=length, covered=length)
 
     def needed_tokens(self, fold: Fold, length: int) -> int:
-        return self.limits.pinned_tokens + fold.memory_tokens + fold.recall_tokens + self._size(fold.cut, length)
+        return self.limits.reserved_tokens + fold.memory_tokens + fold.recall_tokens + self._size(fold.cut, length)
 
     def _step(self, last: Fold, at: int) -> Fold:
         limits = self.limits
@@ -114,7 +115,7 @@ class Planner:
             return self._fold(last, at=at, cut=cut, covered=self._ends[end_index])
         # Folding half a chapter means summarising it twice. Where that costs money, a somewhat longer tail is better.
         end = self._ends[end_index - 1]
-        room = limits.budget_tokens - limits.pinned_tokens - sum(self._allowances(at)) - self._size(cut, at)
+        room = limits.budget_tokens - limits.reserved_tokens - sum(self._allowances(at)) - self._size(cut, at)
         if limits.paid_notes and end > last.cut and self._size(end, cut) <= room // 3 and not too_many:
             cut = end
         return self._fold(last, at=at, cut=cut, covered=cut)
@@ -124,7 +125,7 @@ class Planner:
         limits = self.limits
         keep = min(limits.keep_messages, limits.trigger_messages or at)
         least_memory = min(limits.budget_tokens // 4, limits.summary_tokens or limits.budget_tokens)
-        room = limits.budget_tokens - limits.pinned_tokens - least_memory
+        room = limits.budget_tokens - limits.reserved_tokens - least_memory
         cut = at
         for start in range(at - 1, last.cut - 1, -1):
             if self._messages[start].role == "tool" and start > last.cut:
@@ -136,7 +137,7 @@ class Planner:
 
     def _allowances(self, at: int) -> _Allowances:
         limits = self.limits
-        budget = max(1, limits.budget_tokens - limits.pinned_tokens)
+        budget = max(1, limits.budget_tokens - limits.reserved_tokens)
         tail_share = (limits.keep_messages + MESSAGES_BETWEEN_FOLDS) * self._size(0, at) / at / budget
         least, most = (memory + recall for memory, recall in zip(MEMORY_SHARES, RECALL_SHARES, strict=True))
         ease = min(1, max(0, (1 - tail_share - least) / (most - least)))
@@ -146,7 +147,7 @@ class Planner:
 
     def _fold(self, last: Fold, *, at: int, cut: int, covered: int) -> Fold:
         allowances = self._allowances(at)
-        left = max(MIN_MEMORY_TOKENS, self.limits.budget_tokens - self.limits.pinned_tokens - self._size(cut, at))
+        left = max(MIN_MEMORY_TOKENS, self.limits.budget_tokens - self.limits.reserved_tokens - self._size(cut, at))
         recall = min(allowances.recall, (left - MIN_MEMORY_TOKENS) // 4)
         memory = min(allowances.memory, left - recall)
         now = min(memory // 8, 120)

@@ -20,7 +20,7 @@ from chatcompact.memory.search import Closeness, Hit, Query, search
 from chatcompact.memory.timeline import Timeline
 from chatcompact.tokens import Count
 
-Meaning = Callable[[str, int], Closeness | None]  # Compares a text with the sentences before a cut.
+Compare = Callable[[str, int], Closeness | None]  # Compares a text with the sentences before a cut.
 
 _LEAST_CHANCE = 0.28
 _SURE_CHANCE = 0.85
@@ -48,7 +48,7 @@ class Recall:
         self._count = count
         self._turns: list[tuple[Message, Standing]] = []  # Each message since the fold, and what stood after it.
 
-    def standing(self, length: int, meaning: Meaning | None) -> Standing:
+    def standing(self, length: int, meaning: Compare | None) -> Standing:
         """The recall in the prompt for the first `length` messages."""
         standing: Standing = {}
         for turn, number in enumerate(range(self._fold.at - 1, length) if self._fold.recall_tokens else ()):
@@ -59,7 +59,7 @@ class Recall:
             standing = self._turns[turn][1]
         return standing
 
-    def _turn(self, number: int, standing: Standing, meaning: Meaning | None) -> Standing:
+    def _turn(self, number: int, standing: Standing, meaning: Compare | None) -> Standing:
         allowance = self._fold.recall_tokens
         callback = read_callback(self._timeline.index, number, self._cut)
         sure = callback.chance >= _SURE_CHANCE
@@ -74,7 +74,7 @@ class Recall:
         block = self._block(number, self._unsaid(self._hits(callback, meaning, room), held), room, callback.text)
         return {**kept, number: block} if block else standing
 
-    def _hits(self, callback: Callback, meaning: Meaning | None, room: int) -> list[Hit]:
+    def _hits(self, callback: Callback, meaning: Compare | None, room: int) -> list[Hit]:
         index, cut = self._timeline.index, self._cut
         holders = {term: index.holders(term, cut) for term in callback.terms}
         if months := months_named(callback.text):

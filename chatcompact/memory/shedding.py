@@ -40,7 +40,8 @@ def shed(notes: Sequence[Notes], allowance_tokens: int, count: Count, *, gist: b
     def worth(number: int) -> float:
         line = pool[number][2]
         new = fsum(map(novelty.__getitem__, line_terms[number]))
-        return line.weight + 1.3 * log1p(new) - 1.8 * log(rough_tokens(line.text) + 3)
+        # A long written line says more; a long quoted one is often only wordier.
+        return line.weight + 1.3 * log1p(new) - (1.8 if line.speaker else 1.0) * log(rough_tokens(line.text) + 3)
 
     queue = [(-worth(number), number) for number in range(len(pool))]
     heapq.heapify(queue)
@@ -55,7 +56,8 @@ def shed(notes: Sequence[Notes], allowance_tokens: int, count: Count, *, gist: b
         which, place, line = pool[number]
         if line.speaker:  # The chat's own words. Written notes are terse already.
             line = line._replace(text=trimmed(line.text))
-        if line.text in said and line.weight < KEPT_WEIGHT:
+        is_scrap = misfits and len(line_terms[number]) < 3  # "My treat." is not worth the last few tokens.
+        if (is_scrap or line.text in said) and line.weight < KEPT_WEIGHT:
             continue
         # A message's lines share one label, so a line costs what it adds to its message.
         together, before = turns.get((which, line.turn), ({}, 0))

@@ -31,7 +31,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outline:
+class Skeleton:
     """A history's places, in order. Each is named by a checksum of every reply before it."""
 
     places: dict[int, Place]
@@ -39,40 +39,40 @@ class Outline:
     asides: dict[tuple[int, int], int] = field(default_factory=dict)  # (place, paragraph): replies when it came.
 
 
-def outline_of(history: Sequence[Message]) -> Outline:
+def skeleton_of(history: Sequence[Message]) -> Skeleton:
     """A place has the same name whether or not the replies before it were joined into one message."""
     name = 0
-    outline = Outline({name: Place([], [])}, [])
+    skeleton = Skeleton({name: Place([], [])}, [])
     for index, message in enumerate(history):
         if message.role in ("user", "system"):
-            outline.places[name].indexes.append(index)
-            outline.places[name].paragraphs.extend(map(hash, message.text.split(BREAK)))
+            skeleton.places[name].indexes.append(index)
+            skeleton.places[name].paragraphs.extend(map(hash, message.text.split(BREAK)))
         else:
             name = crc32((message.text + BREAK).encode(), name)
-            outline.places[name] = Place([], [])
-            outline.replies.append(hash(message.text))
-    return outline
+            skeleton.places[name] = Place([], [])
+            skeleton.replies.append(hash(message.text))
+    return skeleton
 
 
-def find_asides(history: Sequence[Message], outline: Outline, last: Outline | None) -> Outline:
-    """The outline with its asides, given that of the chat's last request."""
+def find_asides(history: Sequence[Message], skeleton: Skeleton, last: Skeleton | None) -> Skeleton:
+    """The skeleton with its asides, given that of the chat's last request."""
     asides = {}
-    for name, paragraph in _suspects(history, outline, last or Outline({}, [])):
-        since = (last.asides if last else {}).get((name, paragraph), len(outline.replies))
-        if len(outline.replies) - since < _SETTLING_REPLIES:
+    for name, paragraph in _suspects(history, skeleton, last or Skeleton({}, [])):
+        since = (last.asides if last else {}).get((name, paragraph), len(skeleton.replies))
+        if len(skeleton.replies) - since < _SETTLING_REPLIES:
             asides[name, paragraph] = since
-    return Outline(outline.places, outline.replies, asides)
+    return Skeleton(skeleton.places, skeleton.replies, asides)
 
 
-def marked(history: Sequence[Message], outline: Outline) -> tuple[list[Message], dict[int, str]]:
+def marked(history: Sequence[Message], skeleton: Skeleton) -> tuple[list[Message], dict[int, str]]:
     """The history with asides passing or out of `text`, and the text that was glued onto each message."""
     messages, glued = list(history), {}
-    for name in {name for name, _ in outline.asides}:
-        for index in outline.places[name].indexes:
+    for name in {name for name, _ in skeleton.asides}:
+        for index in skeleton.places[name].indexes:
             story: list[str] = []
             asides: list[str] = []
             for paragraph in messages[index].text.split(BREAK):
-                (asides if (name, hash(paragraph)) in outline.asides else story).append(paragraph)
+                (asides if (name, hash(paragraph)) in skeleton.asides else story).append(paragraph)
             if not story:
                 messages[index] = messages[index]._replace(passing=True)
             elif asides:
@@ -80,14 +80,14 @@ def marked(history: Sequence[Message], outline: Outline) -> tuple[list[Message],
     return messages, glued
 
 
-def _suspects(history: Sequence[Message], outline: Outline, last: Outline) -> Iterator[tuple[int, int]]:
-    old, old_before = _old_places(outline.places, last.places), _old_places(last.places, outline.places)
-    gone = _gone(outline, last, old_before)
+def _suspects(history: Sequence[Message], skeleton: Skeleton, last: Skeleton) -> Iterator[tuple[int, int]]:
+    old, old_before = _old_places(skeleton.places, last.places), _old_places(last.places, skeleton.places)
+    gone = _gone(skeleton, last, old_before)
     # If text vanishes without turning up elsewhere, the client's asides change from turn to turn.
-    changing = not last.places or gone.difference(*(place.paragraphs for place in outline.places.values()))
+    changing = not last.places or gone.difference(*(place.paragraphs for place in skeleton.places.values()))
     doubtful_from = len(history) - _DOUBTFUL_DEPTH if changing else _trailing_start(history)
     unsettled = {name for name, _ in last.asides}
-    for name, place in outline.places.items():
+    for name, place in skeleton.places.items():
         before = last.places[name].paragraphs if name in last.places else []
         if place.paragraphs == before and name not in unsettled:
             continue
@@ -108,14 +108,14 @@ def _old_places(places: Mapping[int, Place], others: Mapping[int, Place]) -> set
     return set(names[: min(shared, len(names) - 1)])
 
 
-def _gone(outline: Outline, last: Outline, old: set[int]) -> set[int]:
+def _gone(skeleton: Skeleton, last: Skeleton, old: set[int]) -> set[int]:
     """The paragraphs that are no longer where the last request had them."""
-    newest = next(reversed(outline.places))
+    newest = next(reversed(skeleton.places))
     gone = set()
     for name, place in last.places.items():
-        now = outline.places[name].paragraphs if name in outline.places else []
+        now = skeleton.places[name].paragraphs if name in skeleton.places else []
         if now != place.paragraphs:
-            settled = name != newest and (name in old or name in outline.places)
+            settled = name != newest and (name in old or name in skeleton.places)
             gone |= {each for each in set(place.paragraphs).difference(now) if settled or (name, each) in last.asides}
     return gone
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from chatcompact.chats.message import Message
-from chatcompact.engine.ledger import Work
 from chatcompact.errors import BudgetTooSmall
 from chatcompact.memory.assembly import memory_text, prompt_messages, split_asides
-from chatcompact.results import Prompt
+from chatcompact.results import Prompt, Work
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Count
 
 

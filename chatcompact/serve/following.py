@@ -3,9 +3,9 @@
 import threading
 from dataclasses import dataclass, field
 
-from chatcompact.serve.asides import Outline, find_asides, outline_of
+from chatcompact.serve.asides import Skeleton, find_asides, skeleton_of
 from chatcompact.serve.fallback import LastGood
-from chatcompact.serve.history import Request
+from chatcompact.serve.history import ClientRequest
 
 WARNINGS = {
     "history_cut": (
@@ -26,7 +26,7 @@ _TOO_MANY_CHANGES = 3
 
 @dataclass(kw_only=True)
 class Followed:
-    outline: Outline
+    skeleton: Skeleton
     preamble: list[int]  # A hash of each message.
     changes: list[bool] = field(default_factory=list)  # Whether the preamble changed, in each recent request.
     warned: set[str] = field(default_factory=set)
@@ -36,7 +36,7 @@ class Followed:
 @dataclass(frozen=True, kw_only=True)
 class Sighting:
     chat: Followed
-    outline: Outline
+    skeleton: Skeleton
     faults: list[str]  # Names in WARNINGS.
     warnings: list[str]  # For those that the user has not been told of in this chat.
 
@@ -46,14 +46,14 @@ class Follower:
         self._chats: list[Followed] = []  # The most recently seen comes last.
         self._lock = threading.Lock()
 
-    def see(self, request: Request) -> Sighting:
-        outline = outline_of(request.history)
+    def see(self, request: ClientRequest) -> Sighting:
+        skeleton = skeleton_of(request.history)
         preamble = [hash(message.text) for message in request.preamble]
         with self._lock:
-            known = self._continued(outline)
-            cut = None if known else self._cut(outline)
-            chat = known or cut or Followed(outline=outline, preamble=preamble)
-            chat.outline = outline = find_asides(request.history, outline, known.outline if known else None)
+            known = self._continued(skeleton)
+            cut = None if known else self._cut(skeleton)
+            chat = known or cut or Followed(skeleton=skeleton, preamble=preamble)
+            chat.skeleton = skeleton = find_asides(request.history, skeleton, known.skeleton if known else None)
             changed = _first_difference(chat.preamble, preamble)
             chat.preamble, chat.changes = preamble, [*chat.changes, changed is not None][-_RECENT_REQUESTS:]
             faults = ["history_cut"] if cut else []
@@ -62,22 +62,22 @@ class Follower:
             warnings = [WARNINGS[fault].format((changed or 0) + 1) for fault in faults if fault not in chat.warned]
             chat.warned.update(faults)
             self._chats = [*(other for other in self._chats if other is not chat), chat][-_CHATS_FOLLOWED:]
-        return Sighting(chat=chat, outline=outline, faults=faults, warnings=warnings)
+        return Sighting(chat=chat, skeleton=skeleton, faults=faults, warnings=warnings)
 
-    def _continued(self, outline: Outline) -> Followed | None:
+    def _continued(self, skeleton: Skeleton) -> Followed | None:
         """The chat with the most places in common, if that is over half of its own. Every chat has the first."""
         best, most = None, 1
         for chat in reversed(self._chats):
-            shared = len(chat.outline.places.keys() & outline.places.keys())
-            if shared > most and 2 * shared > len(chat.outline.places):
+            shared = len(chat.skeleton.places.keys() & skeleton.places.keys())
+            if shared > most and 2 * shared > len(chat.skeleton.places):
                 best, most = chat, shared
         return best
 
-    def _cut(self, outline: Outline) -> Followed | None:
+    def _cut(self, skeleton: Skeleton) -> Followed | None:
         """The chat that this one would continue, had it not lost its first replies."""
-        opening = outline.replies[:3]
+        opening = skeleton.replies[:3]
         for chat in reversed(self._chats) if len(opening) == 3 else ():
-            replies = chat.outline.replies
+            replies = chat.skeleton.replies
             if opening[0] in replies and (start := replies.index(opening[0])) and replies[start : start + 3] == opening:
                 return chat
         return None

@@ -9,7 +9,7 @@ from typing import Any
 from chatcompact.chats.message import Message
 from chatcompact.chats.openai_format import message_from, to_dict
 from chatcompact.results import Prompt
-from chatcompact.serve.asides import BREAK, Outline, marked
+from chatcompact.serve.asides import BREAK, Skeleton, marked
 
 Item = dict[str, Any]
 
@@ -20,7 +20,7 @@ _SPEAKER = re.compile(r"([^\n:]{1,60}): ")
 
 
 @dataclass(frozen=True)
-class Request:
+class ClientRequest:
     preamble: list[Message]  # Card, lore and examples, in whatever roles.
     history: list[Message]
 
@@ -53,7 +53,7 @@ class Reading:
         return [*prompt.messages[:start], *rest, *tail]
 
 
-def split_request(items: Sequence[Mapping[str, Any]]) -> Request:
+def split_request(items: Sequence[Mapping[str, Any]]) -> ClientRequest:
     """The preamble runs to SillyTavern's "[Start a new Chat]", or to the end of the leading system text."""
     messages = [message_from(item, position) for position, item in enumerate(items)]
     length = len(_system_text(messages))
@@ -62,12 +62,12 @@ def split_request(items: Sequence[Mapping[str, Any]]) -> Request:
             length = count + len(_system_text(messages[count:]))
             length += length < len(messages) and messages[length].text == _STRICT_FILLER
             break
-    return Request(messages[:length], messages[length:])
+    return ClientRequest(messages[:length], messages[length:])
 
 
-def read(request: Request, outline: Outline) -> Reading:
-    history, glued = marked(request.history, outline)
-    if outline.asides and all(one.role != other.role for one, other in pairwise(request.preamble + request.history)):
+def read(request: ClientRequest, skeleton: Skeleton) -> Reading:
+    history, glued = marked(request.history, skeleton)
+    if skeleton.asides and all(one.role != other.role for one, other in pairwise(request.preamble + request.history)):
         _rejoin(history)
     in_group = any("[Start a new group chat" in message.text for message in request.preamble)
     numbers: dict[int, int] = {}

@@ -19,7 +19,7 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 from chatcompact.compactor import Compactor
 from chatcompact.errors import BudgetTooSmall, ChatError
 from chatcompact.serve.access import Access, Refusal, passed_on
-from chatcompact.serve.replies import Reply, ReplyCache, reply_key
+from chatcompact.serve.replies import KeptReply, ReplyCache, reply_key
 from chatcompact.serve.reporting import Exchange, Reporter
 from chatcompact.serve.rewriting import Rewriter
 from chatcompact.summarizers.providers import Server
@@ -58,7 +58,7 @@ class Proxy:
             timeout=_TIMEOUT,
         ) as self._session:
             yield
-        if dispatcher := self._compactor.scribe.dispatcher:
+        if dispatcher := self._compactor.dispatcher:
             dispatcher.close()
         self._reporter.close()
 
@@ -125,7 +125,9 @@ class Proxy:
             async with answer:
                 return await _stream(request, answer, kept)
         finally:  # Also when the client hangs up, as many do on the stream's last event.
-            reply = Reply(status=answer.status, content_type=answer.headers.get("content-type", ""), body=bytes(kept))
+            reply = KeptReply(
+                status=answer.status, content_type=answer.headers.get("content-type", ""), body=bytes(kept)
+            )
             if reply.succeeded:
                 exchange.status = answer.status
             if exchange.rewritten and answer.status == 200:

@@ -20,7 +20,7 @@ _INCIDENTAL_HEADERS = ("x-stainless-", "x-request-id", "traceparent", "tracestat
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reply:
+class KeptReply:
     status: int
     content_type: str
     body: bytes
@@ -62,14 +62,14 @@ class ReplyCache:
 
     def __init__(self, ttl_seconds: float) -> None:
         self._ttl_seconds = ttl_seconds
-        self._entries: dict[bytes, tuple[float, Reply]] = {}
+        self._entries: dict[bytes, tuple[float, KeptReply]] = {}
         self._size_bytes = 0
 
-    def get(self, key: bytes) -> Reply | None:
+    def get(self, key: bytes) -> KeptReply | None:
         self._trim()
         return self._entries[key][1] if key in self._entries else None
 
-    def put(self, key: bytes, reply: Reply) -> None:
+    def put(self, key: bytes, reply: KeptReply) -> None:
         if reply.succeeded and key not in self._entries:
             self._entries[key] = (time.monotonic() + self._ttl_seconds, reply)
             self._size_bytes += len(reply.body) + _ENTRY_OVERHEAD_BYTES

@@ -67,7 +67,7 @@ class Reporter:
 
     def collect(self) -> Iterator[CounterMetricFamily]:
         family = CounterMetricFamily("chatcompact_summaries", "Summaries asked of a model.", labels=["outcome"])
-        if dispatcher := self._compactor.scribe.dispatcher:
+        if dispatcher := self._compactor.dispatcher:
             for outcome, count in dispatcher.outcomes.items():
                 family.add_metric([outcome], count)
         yield family

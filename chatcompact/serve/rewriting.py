@@ -44,7 +44,7 @@ class Rewriter:
         sighting = self._follower.see(request)
         for warning in sighting.warnings:
             _log.warning("%s", warning)
-        reading = read(request, sighting.outline)
+        reading = read(request, sighting.skeleton)
         prompt, fell_back = self._prompt(reading.chat, sighting.chat)
         if (messages := reading.sent(prompt)) != fields["messages"]:
             body = json.dumps(fields | {"messages": messages}).encode()  # Not orjson, which refuses half an emoji.
@@ -61,6 +61,9 @@ class Rewriter:
             _log.error("compaction failed, so the last good memory stands in: %s", without_chat_text(error))
             budget_tokens = compactor.limits.budget_tokens
             return fallback_prompt(chat, followed.last_good, budget_tokens, compactor.tokenizer.count), True
+        for notice in sorted(set(prompt.work.notices) - followed.warned):  # It holds an id, and no text.
+            _log.warning("%s; `chatcompact edit` shows it", notice)
+            followed.warned.add(notice)
         followed.last_good = last_good(chat, prompt)
         return prompt, False
 

@@ -14,16 +14,18 @@ class ChatState:
 
     path: str | None  # None for a pipe, a slice or a list of messages, which are known by their opening.
     chapters: list[str]
+    ending: list[str]  # The marks of its last few messages, by which to know it under another name or with none.
 
     @property
     def key(self) -> str:
-        return key_for("chats", self.path or self.chapters[:1])
+        return key_for("chats", self.path or self.chapters[:2])
 
 
 @dataclass(kw_only=True)
 class Manifest:
     path: str | None = None
     chapters: list[str] = field(default_factory=list)
+    ending: list[str] = field(default_factory=list)
     part_chapters: list[str] = field(default_factory=list)  # Half chapters folded since the chat last changed.
     entries: dict[str, list[str]] = field(default_factory=dict)  # Each summary's key, and the chapters behind it.
     latest: dict[str, list[str]] = field(default_factory=dict)  # Keys that are kept only until replaced.
@@ -50,6 +52,7 @@ def record(
             manifest.chapters, manifest.part_chapters = chat.chapters, []
         used = {source for sources in entries.values() for source in sources}
         manifest.part_chapters = sorted(used.union(manifest.part_chapters).difference(chat.chapters))
+        manifest.ending = chat.ending
         manifest.entries |= entries
         manifest.latest |= latest
         manifest.edits = sorted({*manifest.edits, *edits})

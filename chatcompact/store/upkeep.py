@@ -1,12 +1,12 @@
 """Verify, prune and forget. None of them touches an entry that another chat still uses."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import orjson
 
 from chatcompact.store.base import KINDS, Kind, Store, file_key
-from chatcompact.store.manifests import ChatState, Manifest, read_manifests
+from chatcompact.store.manifests import ChatState, read_manifests
 
 
 def damaged_keys(store: Store) -> tuple[int, list[str]]:
@@ -36,7 +36,19 @@ def prune(store: Store) -> int:
         return _delete(store, doomed - used)
 
 
-def forget(store: Store, chat: ChatState) -> int:
+def manifests_of(store: Store, chat: ChatState, marks: Collection[str]) -> set[str]:
+    """The chat's own manifest, and any with no file that ended on its messages: it was renamed, piped or proxied."""
+    own = {chat.key}
+    for key, manifest in read_manifests(store):
+        missing = [mark for mark in manifest.ending if mark not in marks]  # One may have been swiped since.
+        if len(missing) <= 1 < len(manifest.ending) - len(missing) and not (
+            manifest.path and Path(manifest.path).exists()
+        ):
+            own.add(key)
+    return own
+
+
+def forget(store: Store, own_keys: Collection[str]) -> int:
     """Remove all that a chat has ever used, from before its edits and under its former names too.
 
     A killed run leaves entries that no manifest lists. They may be this chat's, so those that cost nothing go too.
@@ -46,26 +58,20 @@ def forget(store: Store, chat: ChatState) -> int:
         doomed = set(_keys(store, ("free", "files")))
         spared: set[str] = set()
         for key, manifest in read_manifests(store):
-            if _is_own(key, manifest, chat):
+            if key in own_keys:
                 doomed |= {key, *manifest.keys()}
             else:
                 spared |= manifest.keys()
         return _delete(store, doomed - spared)
 
 
-def edits_used(store: Store, chat: ChatState) -> tuple[set[str], set[str]]:
+def edits_used(store: Store, own_keys: Collection[str]) -> tuple[set[str], set[str]]:
     """The ids of the pins and corrections that this chat has had, and of those that any other has."""
     own: set[str] = set()
     others: set[str] = set()
     for key, manifest in read_manifests(store):
-        (own if _is_own(key, manifest, chat) else others).update(manifest.edits)
+        (own if key in own_keys else others).update(manifest.edits)
     return own, others
-
-
-def _is_own(key: str, manifest: Manifest, chat: ChatState) -> bool:
-    """The chat's manifest, or one that opens the same way and has no file to make it a branch or a copy."""
-    same_opening = bool(chat.chapters) and manifest.chapters[:1] == chat.chapters[:1]
-    return key == chat.key or (same_opening and not (manifest.path and Path(manifest.path).exists()))
 
 
 def _is_intact(store: Store, key: str) -> bool:

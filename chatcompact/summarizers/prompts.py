@@ -5,6 +5,7 @@ The wording is terse because it is paid for again with every chapter. Changing i
 
 import re
 
+from chatcompact.chats.message import whole_characters
 from chatcompact.summarizers.request import Request, Task
 
 UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # Thai, Lao, kana and Han: no words to count.
@@ -46,8 +47,8 @@ def messages_for(request: Request, notes_instructions: str | None = None) -> lis
     # The order comes last, because a small model follows what it read most recently.
     parts += [_quoted("text", request.text), _order(request)]
     return [
-        {"role": "system", "content": encodable(instructions)},
-        {"role": "user", "content": encodable("\n\n".join(parts))},
+        {"role": "system", "content": whole_characters(instructions)},
+        {"role": "user", "content": whole_characters("\n\n".join(parts))},
     ]
 
 
@@ -56,18 +57,13 @@ def limit_tokens(request: Request) -> int:
     return 4 * request.allowance_tokens + 200
 
 
-def encodable(text: str) -> str:
-    """Replace half an emoji, which JSON can carry but UTF-8 cannot."""
-    return text.encode(errors="replace").decode()
-
-
 def _quoted(tag: str, text: str) -> str:
     return f"<{tag}>\n{_QUOTE_BREAKER.sub('‹', text)}\n</{tag}>"
 
 
 def _order(request: Request) -> str:
     """State the allowance in units that a model can count, which tokens are not."""
-    text = encodable(request.text) or " "
+    text = whole_characters(request.text) or " "
     characters = 4 * request.allowance_tokens * len(text) // len(text.encode())
     if 4 * len(UNSPACED.findall(text)) > len(text):
         size, unit, per_line = characters, "characters", _CHARACTERS_PER_LINE

@@ -1,4 +1,4 @@
-"""Where a model is served, which key may go there, and which parameters that server understands. No I/O."""
+"""Where a model is served, which key may go there, and which parameters that server understands."""
 
 import ipaddress
 import os

@@ -9,7 +9,9 @@ from collections import Counter
 from dataclasses import replace
 
 from chatcompact.chats.markup import without_thinking
-from chatcompact.summarizers.prompts import UNSPACED, encodable
+from chatcompact.chats.message import whole_characters
+from chatcompact.memory.notes import NOW_LABEL
+from chatcompact.summarizers.prompts import UNSPACED
 from chatcompact.summarizers.request import Reply, Request, Task, Usage
 from chatcompact.tokens import rough_tokens
 
@@ -32,7 +34,6 @@ _REFUSAL = re.compile(
 _DECORATION = re.compile(r"```.*|~~~.*|#+ .*|[-*_=—\s]*|</?\w+>")
 _PREAMBLE = re.compile(r"(?:here\b|sure\b|以下|好的).*[:：]|(?:notes|summary|recap|笔记|摘要)[:：]?", re.IGNORECASE)
 _BULLET = re.compile(r"^(?:[-*+–]\s+|[•·]\s*|\d{1,2}(?:[.)]\s+|、))")
-_NOW = re.compile(r"^(?:now|现在|現在|当前)\s*[:：]\s*", re.IGNORECASE)
 
 _SPEAKER = re.compile(r"(?:\A|\n\n)([^\n:]{1,40}): ")
 _ROLES = frozenset({"User", "Character", "Assistant", "Narrator", "System", "You"})
@@ -124,7 +125,7 @@ def _checked_choice(choice: object, request: Request) -> Reply:
 def _text_of(content: object) -> str:
     if isinstance(content, list):  # Some servers answer in typed parts.
         content = "".join(text for part in content if isinstance(text := field(part, "text"), str))
-    return encodable(content) if isinstance(content, str) else ""
+    return whole_characters(content) if isinstance(content, str) else ""
 
 
 def _tidied(text: str, task: Task) -> str:
@@ -134,7 +135,7 @@ def _tidied(text: str, task: Task) -> str:
         del lines[0]
     if task == "brief":
         return "\n\n".join(lines)
-    lines = [_NOW.sub("Now: ", _BULLET.sub("", line)) for line in lines]
+    lines = [NOW_LABEL.sub("Now: ", _BULLET.sub("", line)) for line in lines]
     return "\n".join(line for line in lines if task == "notes" or not line.startswith("Now: "))
 
 

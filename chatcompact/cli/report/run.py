@@ -3,7 +3,7 @@
 import shutil
 import textwrap
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -80,13 +80,14 @@ def _replay_one(terms: Terms, budgets: Sequence[int], include_hidden: bool, sour
         main = play(ours)
         if main.left_out and not main.turns:
             raise BudgetTooSmall(max(turn.needed_tokens for turn in main.left_out), main.budget_tokens)
-        sweep = [
-            main if budget == main.budget_tokens else play(compactor(budget=budget), policies=[OURS])
-            for budget in budgets
-        ]
+        sweep = []
+        for budget in budgets:
+            with suppress(BudgetTooSmall):  # Too small for the pins, so no candidate.
+                sweep.append(main if budget == main.budget_tokens else play(compactor(budget=budget), policies=[OURS]))
     except ChatError as error:
         return _Result(error=f"{source.name}: {error}")
-    notices = reading_notices(source, chat)
+    with ours.editing(chat) as editor:
+        notices = [*reading_notices(source, chat), *source.edit_warnings(editor.work.notices)]
     if main.left_out:
         worst = max(main.left_out, key=lambda turn: turn.needed_tokens)
         notices.append(

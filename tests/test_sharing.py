@@ -1,0 +1,106 @@
+"""Chats that share a cache, a past or a name keep what is their own."""
+
+import json
+import shutil
+
+import pytest
+from helpers import run, story_rows, text_of, write_chat
+
+from chatcompact import Compactor, read_chat
+
+PIN = "Tamsin cannot swim."
+
+
+@pytest.fixture
+def main(tmp_path):
+    return write_chat(tmp_path / "chats/main.jsonl", story_rows(160))
+
+
+@pytest.fixture
+def branch(tmp_path):
+    return write_chat(tmp_path / "chats/branch.jsonl", story_rows(160)[:100] + story_rows(160, seed=1)[100:])
+
+
+@pytest.fixture
+def paid(model):
+    return ["--model", "m", "--base-url", model.url]
+
+
+def record(*arguments):
+    return json.loads(run(*arguments, "--json").stdout)
+
+
+def test_forgetting_a_chat_spares_a_renamed_branch(main, branch, paid):
+    run("edit", branch, "--pin", PIN)
+    run("compact", main, branch, *paid)
+    renamed = branch.rename(branch.with_name("renamed.jsonl"))
+    run("cache", "forget", main)
+    after = record("compact", renamed, *paid)
+    assert (after["summarizer_calls"], PIN in after["summary"]) == (0, True)
+
+
+def test_forgetting_a_chat_spares_a_copy_from_the_same_batch(main, paid):
+    copy = shutil.copy(main, main.with_name("z.jsonl"))
+    run("compact", main.parent, "--jobs", "1", *paid)
+    run("cache", "forget", main)
+    assert record("compact", copy, *paid)["summarizer_calls"] == 0
+
+
+def test_forget_reaches_a_chat_that_came_without_names(main, home):
+    Compactor().compact([{"role": message.role, "content": message.text} for message in read_chat(main)])
+    run("cache", "forget", main)
+    assert not any(b"coppers" in path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+
+def test_prune_spares_what_a_next_message_did_not_change(main, paid):
+    run("summarize", main, *paid)
+    run("compact", main, "--next", "And then?", *paid)
+    run("cache", "prune")
+    assert record("summarize", main, *paid)["summarizer_calls"] == 0
+
+
+def test_a_branch_cannot_overwrite_its_parents_correction(main, branch):
+    for path in (main, branch):
+        with Compactor().editing(read_chat(path)) as editor:
+            editor.correct(1, f"Written in {path.stem}.")
+    for path, other in ((main, branch), (branch, main)):
+        summary = Compactor().compact(read_chat(path)).summary
+        assert f"Written in {path.stem}." in summary
+        assert f"Written in {other.stem}." not in summary
+
+
+def test_a_correction_that_cannot_fit_is_reported(main):
+    with Compactor().editing(read_chat(main)) as editor:
+        editor.correct(1, "Petra counts a crate. " * 200)
+    assert "does not fit" in run("compact", main, "--budget", "512").stderr
+
+
+def test_a_reused_file_name_brings_no_pin_with_it(main):
+    run("edit", main, "--pin", PIN)
+    write_chat(main, story_rows(160, seed=2))
+    assert PIN not in run("edit", main).stdout
+
+
+def test_a_list_of_a_continued_chats_messages_keeps_its_memory(main, tmp_path):
+    run("compact", main, "--fresh", "--out", tmp_path)
+    fresh = read_chat(tmp_path / "main.fresh.jsonl")
+    assert Compactor().compact([*fresh]).summary == Compactor().compact(fresh).summary != ""
+
+
+def test_a_lost_pin_is_reported_by_replay(main):
+    run("edit", main, "--pin", PIN)
+    write_chat(main, story_rows(160)[:150] + story_rows(160, seed=1)[150:])
+    assert "lost its place" in run("replay", main).stderr
+
+
+def test_play_counts_the_callers_own_messages_as_a_slice_does(main):
+    chat = [{"role": "system", "content": "A card."}, *read_chat(main)]
+    lengths = (1, 80, len(chat))
+    expected = [text_of(Compactor().compact(chat[:length])) for length in lengths]
+    assert list(map(text_of, Compactor().play(chat, lengths))) == expected
+
+
+def test_another_commands_format_is_left_alone(main):
+    env = {"CHATCOMPACT_FORMAT": "markdown", "CHATCOMPACT_NEXT": "Not this."}
+    assert run("summarize", main, env=env).stdout.startswith("# ")
+    assert "Not this." not in json.loads(run("compact", main, env=env).stdout)[-1]["content"]
