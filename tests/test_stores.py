@@ -97,8 +97,9 @@ def test_a_lock_admits_one_at_a_time(store):
 def test_a_chat_is_compacted_once_and_can_be_forgotten(store, chat, tmp_path, model):
     def compact():
         compactor = Compactor(cache=store.location, budget=2048, model="fake", base_url=model.url)
-        return compactor, compactor.compact(read_chat(chat), save=True)
+        return compactor.compact(read_chat(chat), save=True)
 
+    cold, warm = compact(), compact()
     assert cold.work.summarizer_calls and not warm.work.summarizer_calls and warm.messages == cold.messages
     assert (cold.prompt_file is None) == ("://" in store.location or KEY_VARIABLE in os.environ)
     assert upkeep.damaged_keys(store)[1] == [] and not list(tmp_path.glob("cache/*/locks/paid-*"))

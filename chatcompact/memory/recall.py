@@ -24,7 +24,7 @@ Compare = Callable[[str, int], Closeness | None]  # Compares a text with the sen
 
 _LEAST_CHANCE = 0.28
 _SURE_CHANCE = 0.85
-_SURE_SHARE = 0.6  # Of the allowance: the least that a sure callback gets.
+_SURE_SHARE = 0.85  # Of the allowance: the least that a sure callback gets.
 _LEAST_TOKENS = 30
 _WORST_ODDS = 12.0  # A line that scores this far below the best is not worth its tokens.
 
