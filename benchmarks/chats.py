@@ -4,11 +4,23 @@ import json
 from itertools import cycle
 from pathlib import Path
 
+History = list[dict[str, str]]
+
 
 def read_rows(path: Path) -> list[dict]:
     """The visible messages."""
     rows = (json.loads(line) for line in path.read_text("utf-8").split("\n") if line.strip())
     return [row for row in rows if "mes" in row and not row.get("is_system")]
+
+
+def read_history(path: Path) -> History:
+    """The visible messages, as an OpenAI client would send them."""
+    return [{"role": "user" if row["is_user"] else "assistant", "content": row["mes"]} for row in read_rows(path)]
+
+
+def turn_lengths(history: History, turns: int) -> list[int]:
+    """How many messages the chat had at each of the user's last turns."""
+    return [length for length, message in enumerate(history, 1) if message["role"] == "user"][-turns:]
 
 
 def grown(rows: list[dict], length: int, *, tag: str = "") -> list[dict]:

@@ -12,24 +12,24 @@ import statistics
 import sys
 import tempfile
 import time
+from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from io import BytesIO
+from pathlib import Path
 
 import aiohttp
 import orjson
 from aiohttp import web
 from aiohttp.test_utils import TestServer
-
-from chatcompact import read_chat
+from chats import History, read_history, turn_lengths
+from harness import COMMAND, ENVIRONMENT, print_table
 
 WARM_TURNS = 50
 CHATS_AT_ONCE = 50
 MESSAGES_EACH = 200
 WAVES = 8
 TURNS_A_WAVE = 5
-
-History = list[dict[str, str]]
 
 
 def body_for(history: History) -> bytes:
@@ -44,17 +44,22 @@ async def provider(request: web.Request) -> web.Response:
 
 
 @asynccontextmanager
-async def serving(upstream: str, options: list[str]) -> AsyncIterator[str]:
+async def serving(*options: str) -> AsyncIterator[tuple[aiohttp.ClientSession, str, str]]:
+    """A client, the provider's address, and the address of a new proxy in front of it."""
+    app = web.Application(client_max_size=0)
+    app.router.add_post("/v1/chat/completions", provider)
     with tempfile.TemporaryDirectory() as cache:
-        arguments = ["serve", "--upstream", upstream, "--port", "0", "--cache", cache, *options]
-        process = await asyncio.create_subprocess_exec(sys.executable, "-m", "chatcompact", *arguments, stderr=-1)
-        greeting = (await process.stderr.readline()).decode()
-        log = asyncio.create_task(process.stderr.read())
-        try:
-            yield (re.search(r"serving (\S+)/v1", greeting) or sys.exit(greeting))[1]
-        finally:
-            process.terminate()
-            await asyncio.gather(process.wait(), log)
+        async with TestServer(app) as server, aiohttp.ClientSession() as session:
+            direct = f"http://127.0.0.1:{server.port}"
+            arguments = ["serve", "--upstream", f"{direct}/v1", "--port", "0", "--cache", cache, *options]
+            process = await asyncio.create_subprocess_exec(*COMMAND, *arguments, env=ENVIRONMENT, stderr=PIPE)
+            greeting = (await process.stderr.readline()).decode()
+            log = asyncio.create_task(process.stderr.read())
+            try:
+                yield session, direct, (re.search(r"serving (\S+)/v1", greeting) or sys.exit(greeting))[1]
+            finally:
+                process.terminate()
+                await asyncio.gather(process.wait(), log)
 
 
 async def post(session: aiohttp.ClientSession, url: str, body: bytes, **headers: str) -> tuple[float, int, bytes]:
@@ -62,7 +67,7 @@ async def post(session: aiohttp.ClientSession, url: str, body: bytes, **headers:
     headers["content-type"] = "application/json"
     async with session.post(f"{url}/v1/chat/completions", data=BytesIO(body), headers=headers) as response:
         data = await response.read()
-    return 1000 * (time.perf_counter() - started), response.status, data
+    return time.perf_counter() - started, response.status, data
 
 
 async def metric(session: aiohttp.ClientSession, url: str, name: str) -> float:
@@ -71,20 +76,30 @@ async def metric(session: aiohttp.ClientSession, url: str, name: str) -> float:
     return float(found[1]) if found else float("nan")
 
 
+async def resident_megabytes(session: aiohttp.ClientSession, proxied: str) -> float:
+    return await metric(session, proxied, "process_resident_memory_bytes") / 1e6
+
+
+async def time_turns(session: aiohttp.ClientSession, url: str, history: History, lengths: list[int]) -> list[float]:
+    """The seconds that each request takes. One that the proxy passed on uncompacted would prove nothing."""
+    times = []
+    for length in lengths:
+        seconds, status, data = await post(session, url, body_for(history[:length]))
+        if status != 200 or await metric(session, url, "chatcompact_fallbacks_total") > 0:
+            sys.exit(f"the request for {length} messages was not compacted: {status} {data!r}")
+        times.append(seconds)
+    return times
+
+
 async def latency(session: aiohttp.ClientSession, direct: str, proxied: str, history: History) -> None:
     """Each request is the chat's next turn, sent both ways."""
-    lengths = [length for length, message in enumerate(history, 1) if message["role"] == "user"][-WARM_TURNS - 1 :]
-    times: dict[str, list[float]] = {direct: [], proxied: []}
-    for length in lengths:
-        body = body_for(history[:length])
-        for url, some in times.items():
-            milliseconds, status, data = await post(session, url, body)
-            assert status == 200, data
-            some.append(milliseconds)
-    alone, through = (statistics.median(some[1:]) for some in times.values())
-    print(f"{lengths[-1]:,} messages, {len(body) / 1e6:.1f} MB; the first request took {times[proxied][0]:.0f} ms")
-    print(f"median of {len(lengths) - 1} warm turns: {alone:.1f} ms direct, {through:.1f} ms through the proxy")
-    print(f"added: {through - alone:.1f} ms ({through / alone:.1f} times); slowest: {max(times[proxied][1:]):.0f} ms")
+    lengths = turn_lengths(history, WARM_TURNS + 1)
+    rows = []
+    for name, url in (("Direct", direct), ("Through the proxy", proxied)):
+        first, *warm = await time_turns(session, url, history, lengths)
+        rows.append([name, *(f"{1000 * each:.1f} ms" for each in (first, statistics.median(warm), max(warm)))])
+    title = f"{lengths[-1]:,} messages, {len(body_for(history)) / 1e6:.1f} MB"
+    print_table(title, ["", "First request", f"Median of {len(warm)} warm turns", "Slowest of them"], rows)
 
 
 async def crowd(session: aiohttp.ClientSession, proxied: str, history: History) -> None:
@@ -103,24 +118,20 @@ async def crowd(session: aiohttp.ClientSession, proxied: str, history: History) 
     for wave in range(WAVES):
         for some in await asyncio.gather(*(play(wave * CHATS_AT_ONCE + n) for n in range(CHATS_AT_ONCE))):
             outcomes += some
-        megabytes.append(await metric(session, proxied, "process_resident_memory_bytes") / 1e6)
+        megabytes.append(f"{await resident_megabytes(session, proxied):.0f}")
     fallbacks = await metric(session, proxied, "chatcompact_fallbacks_total")
-    print(
-        f"{WAVES} waves of {CHATS_AT_ONCE} chats at once, {len(outcomes):,} requests: "
-        f"{outcomes.count('error')} errors, {fallbacks:.0f} fallbacks, {outcomes.count('crossed')} with crossed text"
+    print_table(
+        f"{WAVES} waves of {CHATS_AT_ONCE} chats at once",
+        ["Requests", "Errors", "Fallbacks", "With crossed text", "MB after each wave"],
+        [[len(outcomes), outcomes.count("error"), int(fallbacks), outcomes.count("crossed"), ", ".join(megabytes)]],
     )
-    print("memory after each wave, in MB:", *(f"{each:.0f}" for each in megabytes))
 
 
 async def main(path: str, *options: str) -> None:
-    history = [{"role": message.role, "content": message.content} for message in read_chat(path)]
-    app = web.Application(client_max_size=0)
-    app.router.add_post("/v1/chat/completions", provider)
-    async with TestServer(app) as server, aiohttp.ClientSession() as session:
-        direct = f"http://127.0.0.1:{server.port}"
-        async with serving(f"{direct}/v1", list(options)) as proxied:
-            await latency(session, direct, proxied, history)
-            await crowd(session, proxied, history)
+    history = read_history(Path(path))
+    async with serving(*options) as (session, direct, proxied):
+        await latency(session, direct, proxied, history)
+        await crowd(session, proxied, history)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ The count shares no code with replay. Neither lets the cache expire, and swipes 
 import math
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,27 +21,38 @@ from chatcompact.billing.prices import Prices
 from chatcompact.billing.replay import replay
 from chatcompact.billing.script import script_of
 
+Messages = list[dict[str, Any]]
 Counts = dict[str, tuple[int, int]]  # For each rule: tokens sent, and tokens cached.
 
 
-def counted(chat: Chat, compactor: Compactor) -> Counts:
-    count = cache(compactor.tokenizer.count)
+def bill(turns: Iterable[tuple[Messages, str]], count: Callable[[str], int]) -> Counts:
+    """Bill each prompt, given with its reply. What is cached depends on the rule:
+
+    deepseek  the longest stored prefix: stored at the end of a request and of its reply, and where two requests part
+    prefix    the longest prefix shared with any earlier request or reply, as in llama.cpp and vLLM
+    """
     seen: set[int] = set()
     stored: set[int] = set()
     sent = shared = reused = 0
-    for length, reply in enumerate(chat):
-        if length == 0 or reply.role != "assistant":
-            continue
-        prompt = compactor.compact(chat[:length]).messages
+    for prompt, reply in turns:
         request = dict(_prefixes(prompt, count))
-        answered = dict(_prefixes([*prompt, {"role": "assistant", "content": reply.content}], count))
+        answered = dict(_prefixes([*prompt, {"role": "assistant", "content": reply}], count))
         parting = max(seen.intersection(request), key=request.__getitem__, default=0)
         sent += max(request.values())
         shared += request.get(parting, 0)
         reused += max((request[key] for key in stored.intersection(request)), default=0)
         stored |= {next(reversed(request)), next(reversed(answered)), parting}
         seen.update(answered)
-    return {"prefix": (sent, shared), "deepseek": (sent, reused)}
+    return {"deepseek": (sent, reused), "prefix": (sent, shared)}
+
+
+def counted(chat: Chat, compactor: Compactor) -> Counts:
+    turns = (
+        (compactor.compact(chat[:length]).messages, reply.content)
+        for length, reply in enumerate(chat)
+        if length and reply.role == "assistant"
+    )
+    return bill(turns, cache(compactor.tokenizer.count))
 
 
 def replayed(chat: Chat, compactor: Compactor) -> Counts:
@@ -54,7 +65,7 @@ def replayed(chat: Chat, compactor: Compactor) -> Counts:
     return found
 
 
-def _prefixes(messages: list[dict[str, Any]], count: Callable[[str], int]) -> Iterator[tuple[int, int]]:
+def _prefixes(messages: Messages, count: Callable[[str], int]) -> Iterator[tuple[int, int]]:
     key = tokens = 0
     for message in messages:
         lines = message["content"].splitlines(keepends=True)
@@ -64,16 +75,18 @@ def _prefixes(messages: list[dict[str, Any]], count: Callable[[str], int]) -> It
 
 
 def main(budget: str, *paths: str) -> None:
+    print("| Chat | Rule | Tokens sent | Against the count | Tokens cached | Against the count |")
+    print("| --- " * 6 + "|")
     for path in paths:
         with tempfile.TemporaryDirectory() as folder:
             chat, compactor = read_chat(path), Compactor(budget=int(budget), tokenizer="cl100k_base", cache=folder)
             expected = counted(chat, compactor)
             for rule, (sent, cached) in replayed(chat, compactor).items():
                 print(
-                    f"{Path(path).name} {rule:8} {sent:>11,} sent ({sent / expected[rule][0] - 1:+.2%}), "
-                    f"{cached:>11,} cached ({cached / expected[rule][1] - 1:+.2%})"
+                    f"| {Path(path).stem} | {rule} | {sent:,} | {sent / expected[rule][0] - 1:+.2%} "
+                    f"| {cached:,} | {cached / expected[rule][1] - 1:+.2%} |"
                 )
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*sys.argv[1:]) if len(sys.argv) > 2 else sys.exit(__doc__)
