@@ -104,7 +104,7 @@ def test_a_chat_is_compacted_once_and_can_be_forgotten(store, chat, tmp_path, mo
     assert (cold.prompt_file is None) == ("://" in store.location or KEY_VARIABLE in os.environ)
     assert upkeep.damaged_keys(store)[1] == [] and not list(tmp_path.glob("cache/*/locks/paid-*"))
     upkeep.prune(store)
-    assert not compact()[1].work.summarizer_calls
+    assert not compact().work.summarizer_calls
     upkeep.forget(store, [key for key, _ in store.sizes("chats")])
     assert not list(store.sizes("paid"))
 

@@ -28,7 +28,7 @@ _SUBJECT = re.compile(
     r"|(?P<stranger>Someone|Somebody|An?(?: [a-z,-]+){0,3} (?:man|woman|boy|girl|voice|figure|stranger)\b)"
     rf"|(?P<name>{_NAME})(?:'s [a-z]| (?:is|was) [a-z]+ing\b| (?!is |was )[a-z]+(?:s|ed|id|ok|ve|ood|at|oke)\b))"
 )
-_INTRODUCED = re.compile(rf"\b(?:named|called) ({_NAME})")
+_INTRODUCED = re.compile(rf"ed (?:(?<= named )|(?<= called ))({_NAME})")
 _SURNAMES = (
     "老小阿王李张刘陈杨黄赵吴周徐孙马朱胡郭何高林罗郑梁谢宋唐许韩冯邓曹彭曾肖田董袁潘于蒋蔡余杜叶程苏魏吕丁任沈姚卢姜崔钟"
     "谭陆汪范金石廖贾夏韦傅方白邹孟熊秦邱江尹薛闫段雷侯龙史陶黎贺顾毛郝龚邵万钱严覃武戴莫孔向汤常温康施文牛樊葛邢安齐易乔"
@@ -101,7 +101,7 @@ class Voices:
         if not leaning or (leaning > 0) == feminine:
             return self._others[-1] if feminine and self._others and _WOMAN.search(self._others[-1]) else self._author
         fitting = (name for name in reversed(self._others) if feminine or not _WOMAN.search(name))
-        return next(fitting, UNKNOWN[is_chinese(self._text)])
+        return next(fitting, None) or UNKNOWN[is_chinese(self._text[:200])]
 
     def _leaning(self, author: str) -> int:
         """Above zero if an author seems to be "she", by the pronouns that follow their name or open a sentence."""

@@ -8,7 +8,11 @@ from functools import cache, lru_cache
 
 import Stemmer
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+# Plain ranges, since the engine tests them several times faster than \w.
+_SPACED = "0-9a-z\u00df-\u00f6\u00f8-\u0963\u0966-\u0dff\u10a0-\u1fff"  # Alphabets, with their marks.
+_NOT_UNSPACED = (
+    "\x00-\u0dff\u0e80-\u303f\u3100-\u33ff\ua000-\uabff\ud7b0-\U0010ffff"  # All but Thai, kana, Han, Hangul.
+)
 _ASCII_WORDS = "".join(character.lower() if character.isalnum() else " " for character in map(chr, range(128)))
 
 SMALL_WORDS = frozenset(
@@ -90,9 +94,9 @@ def is_chinese(text: str) -> bool:
 # Ranges this wide take milliseconds to compile, which a chat in plain ASCII is spared.
 @cache
 def _word() -> re.Pattern[str]:
-    return re.compile(rf"[^\W_{_UNSPACED}]+")
+    return re.compile(f"[{_SPACED}]+")
 
 
 @cache
 def _content_run() -> re.Pattern[str]:
-    return re.compile(rf"(?:(?![{SMALL_CHARACTERS}])[{_UNSPACED}])++")
+    return re.compile(f"[^{_NOT_UNSPACED}{SMALL_CHARACTERS}]+")

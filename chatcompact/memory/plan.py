@@ -26,7 +26,7 @@ HEADING_TOKENS = 20  # Memory's heading, and the overhead of the message that ho
 MEMORY_SHARES = (0.5, 0.68)
 RECALL_SHARES = (0.08, 0.18)
 MESSAGES_BETWEEN_FOLDS = 14
-NOTES_DENSITY = 0.35  # Notes are at most this share of what they cover.
+NOTES_DENSITY = 0.38  # Notes are at most this share of what they cover.
 FRESH_SHARE = 1 / 24  # Of memory: the least that the latest fold's notes get.
 SPARE_SHARE = 0.3  # Of memory: the most that a rewrite leaves free.
 

@@ -64,7 +64,7 @@ def shed(notes: Sequence[Notes], allowance_tokens: int, count: Count, *, gist: b
         together = dict(sorted({**together, place: line}.items()))
         size = count(render(together.values()) + "\n")
         if size - before > allowance_tokens:
-            misfits += 1
+            misfits += bool(turns)
             continue
         allowance_tokens -= size - before
         turns[which, line.turn] = together, size
