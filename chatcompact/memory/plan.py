@@ -26,6 +26,8 @@ HEADING_TOKENS = 20  # Memory's heading, and the overhead of the message that ho
 MEMORY_SHARES = (0.5, 0.68)
 RECALL_SHARES = (0.08, 0.18)
 MESSAGES_BETWEEN_FOLDS = 14
+SCARCE_BUDGET_TOKENS = 4096  # Above this the second shares recede, since a larger memory is dearer to rewrite.
+MOST_RECALL_TOKENS = 1024
 NOTES_DENSITY = 0.38  # Notes are at most this share of what they cover.
 FRESH_SHARE = 1 / 24  # Of memory: the least that the latest fold's notes get.
 SPARE_SHARE = 0.3  # Of memory: the most that a rewrite leaves free.
@@ -141,9 +143,10 @@ class Planner:
         tail_share = (limits.keep_messages + MESSAGES_BETWEEN_FOLDS) * self._size(0, at) / at / budget
         least, most = (memory + recall for memory, recall in zip(MEMORY_SHARES, RECALL_SHARES, strict=True))
         ease = min(1, max(0, (1 - tail_share - least) / (most - least)))
+        ease *= min(1, SCARCE_BUDGET_TOKENS / budget)
         memory, recall = (int(budget * (low + ease * (high - low))) for low, high in (MEMORY_SHARES, RECALL_SHARES))
         memory = max(MIN_MEMORY_TOKENS, min(memory, limits.summary_tokens or memory))
-        return _Allowances(memory, recall if limits.recall else 0)
+        return _Allowances(memory, min(recall, MOST_RECALL_TOKENS) if limits.recall else 0)
 
     def _fold(self, last: Fold, *, at: int, cut: int, covered: int) -> Fold:
         allowances = self._allowances(at)
