@@ -75,6 +75,11 @@ def stem(word: str) -> str:
     return "" if word in SMALL_WORDS else str(Stemmer.Stemmer("english", 0).stemWord(_IRREGULAR.get(word, word)))
 
 
+def is_scrap(found: set[str]) -> bool:
+    """Whether a sentence with these terms, such as "Suits me fine.", says too little to stand alone."""
+    return len(found) < 3
+
+
 def is_unspaced(term: str) -> bool:
     return term >= "\u0e00" and bool(_content_run().match(term))
 

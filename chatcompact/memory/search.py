@@ -12,7 +12,7 @@ from math import fsum, log, log1p
 from typing import NamedTuple
 
 from chatcompact.language.sentences import Sentence
-from chatcompact.language.words import is_pair, is_unspaced
+from chatcompact.language.words import is_pair, is_scrap, is_unspaced
 from chatcompact.memory.index import Index
 
 # Each stage looks more closely at fewer candidates, so a search takes about as long in a chat of any length.
@@ -68,6 +68,8 @@ def search(index: Index, query: Query, cut: int, room_tokens: int) -> list[Hit]:
             if matched := wanted & keys:
                 matched.update(pair for pair in pairs if pair in sentence.text)
                 score += 0.8 + 0.2 * fsum(map(weights.__getitem__, matched))
+            elif is_scrap(keys):
+                score -= 2
             if query.closeness:
                 score += query.closeness.odds(number, place)
             candidates.append((score, number, -place, matched))

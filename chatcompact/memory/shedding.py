@@ -11,7 +11,7 @@ from itertools import chain
 from math import fsum, log, log1p
 
 from chatcompact.language.trimming import trimmed
-from chatcompact.language.words import terms
+from chatcompact.language.words import is_scrap, terms
 from chatcompact.memory.notes import Line, Notes, render
 from chatcompact.tokens import Count, rough_tokens
 
@@ -41,7 +41,8 @@ def shed(notes: Sequence[Notes], allowance_tokens: int, count: Count, *, gist: b
         line = pool[number][2]
         new = fsum(map(novelty.__getitem__, line_terms[number]))
         # A long written line says more; a long quoted one is often only wordier.
-        return line.weight + 1.3 * log1p(new) - (1.8 if line.speaker else 1.0) * log(rough_tokens(line.text) + 3)
+        length = (1.8 if line.speaker else 1.0) * log(rough_tokens(line.text) + 3)
+        return line.weight + 1.3 * log1p(new) - length - 1.5 * is_scrap(line_terms[number])
 
     queue = [(-worth(number), number) for number in range(len(pool))]
     heapq.heapify(queue)
@@ -56,8 +57,7 @@ def shed(notes: Sequence[Notes], allowance_tokens: int, count: Count, *, gist: b
         which, place, line = pool[number]
         if line.speaker:  # The chat's own words. Written notes are terse already.
             line = line._replace(text=trimmed(line.text))
-        is_scrap = misfits and len(line_terms[number]) < 3  # "My treat." is not worth the last few tokens.
-        if (is_scrap or line.text in said) and line.weight < KEPT_WEIGHT:
+        if (line.text in said or (misfits and is_scrap(line_terms[number]))) and line.weight < KEPT_WEIGHT:
             continue
         # A message's lines share one label, so a line costs what it adds to its message.
         together, before = turns.get((which, line.turn), ({}, 0))
