@@ -2,8 +2,8 @@
 
 A recalled token is billed as new, at up to fifty times the price of a cached one, and the turns between two folds
 share one allowance. A turn may fill it as far as it is sure to be calling back. Recall that has been sent stays where
-it is, so that each prompt extends the last, with one exception: a sure callback that finds the allowance spent takes
-the place of the latest recall. That re-sends a few messages, and forgetting would be worse.
+it is, so that each prompt extends the last, with one exception: a sure callback that finds much of the allowance
+spent takes the place of the latest recall. That re-sends a few messages, and forgetting would be worse.
 """
 
 from collections.abc import Callable, Iterator, Sequence
