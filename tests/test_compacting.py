@@ -130,7 +130,8 @@ def test_folds_are_rare_keep_the_last_five_and_mostly_leave_the_front_alone():
     assert all(b.messages[: len(a.messages)] == a.messages for a, b in pairwise(prompts) if a.folded_at == b.folded_at)
     assert 10 < len(folds) < len(prompts) / 10
     assert all(len(after.messages) >= 6 for _, after in folds)
-    assert statistics.mean(before.summary[:4000] == after.summary[:4000] for before, after in folds) > 0.5
+    later = folds[len(folds) // 2 :]  # While a chat is short, memory is rewritten to use all its room.
+    assert statistics.mean(before.summary[:4000] == after.summary[:4000] for before, after in later) > 0.7
 
 
 @pytest.mark.parametrize("change", ["edit", "delete", "hide"])

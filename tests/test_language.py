@@ -23,6 +23,7 @@ def test_terms_are_stems_and_pairs_of_characters():
     ("text", "speech"),
     [
         ("*I nod* Fine. Mr. Pell pays.", [("Orrin", "Fine."), ("Orrin", "Mr. Pell pays.")]),
+        ("*Not* Petra.", [("Orrin", "Not Petra.")]),
         ("I did *not* take it.", [("Orrin", "I did not take it.")]),
         ("I will *never in a thousand years* go.", [("Orrin", "I will never in a thousand years go.")]),
         ('I read "Dune" twice.', [("Orrin", 'I read "Dune" twice.')]),

@@ -31,7 +31,7 @@ def test_a_rerun_a_copy_and_a_new_budget_pay_for_no_chapter(model, tmp_path):
     assert sent_for(model, chat) == 0
     resaved = [row | {"mes": f"{row['mes']}\r\n", "send_date": "", "swipes": ["x"], "extra": {"a": 1}} for row in rows]
     work = Compactor(model="m", base_url=model.url).summarize(chat).work
-    assert work.cache_hits > 10 * work.summarizer_calls
+    assert work.summarizer_calls <= 3 < work.cache_hits  # Only the tail was new to it.
     before = len(model.requests)
     Compactor(model="m", base_url=model.url, budget=30_000).summarize(read_chat(write_chat(tmp_path / "b", resaved)))
     assert len(model.requests) == before

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 import redis
-from helpers import run, story_rows, write_chat
+from helpers import CARAVAN, CASES, run, story_rows, write_chat
 from proxying import RedisServer, wait_until
 
 from chatcompact import Compactor, read_chat
@@ -215,3 +216,12 @@ def test_a_lock_lasts_as_long_as_its_holder_and_no_longer(server):
         assert not taken.is_set()
         holder.kill()
         wait_until(taken.is_set)
+
+
+def test_what_format_1_stored_still_opens_whole(tmp_path, model):
+    """The fixture is a released cache, so it is never made again: a change that fails here needs a migration."""
+    cache = shutil.copytree(CASES / "cache", tmp_path / "released")
+    summary = Compactor(cache=cache, model="m", base_url=model.url).summarize(read_chat(CARAVAN)[:40])
+    assert model.requests == []
+    assert "Ansel cannot swim." in summary.text
+    assert "Ansel loses his hat." in summary.text

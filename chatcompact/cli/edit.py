@@ -19,7 +19,7 @@ from chatcompact.engine.editor import Editor
 from chatcompact.errors import ChatCompactError, SettingsError
 from chatcompact.memory.edits import Edit, lost_notice
 
-_OPENING_CHARACTERS = 50
+_OPENING_COLUMNS = 44
 
 
 def edit(
@@ -128,12 +128,12 @@ def _list(editor: Editor, chat: Chat) -> None:
         (
             str(number),
             f"{story[span[0]].position}-{story[span[-1]].position}",
-            "corrected" if editor.corrections(number) else "",
-            " ".join(editor.passages[span[0]].text.split())[:_OPENING_CHARACTERS],
+            "yes" if editor.corrections(number) else "",
+            _opening(editor.passages[span[0]].text),
         )
         for number, span in enumerate(editor.chapters, 1)
     ]
-    print_table(table(("Chapter", "Messages", "Notes", "Opens with"), rows, text_columns=4))
+    print_table(table(("Chapter", "Messages", "Corrected", "Opens with"), rows, text_columns=4))
     show(f"\n{counted(len(editor.pins), 'pin')}")
     for id, text in editor.pins.items():
         show(f"{id}  {text}")
@@ -141,3 +141,11 @@ def _list(editor: Editor, chat: Chat) -> None:
         show(f"\n{lost_notice(stray)}. It reads:\n{stray.text}")
     if editor.lost:
         say("\nTo use one again, copy its text to --pin or --correct. --remove ID discards it, in every branch.")
+
+
+def _opening(text: str) -> str:
+    from rich.text import Text
+
+    opening = Text(" ".join(text[:200].split()))
+    opening.truncate(_OPENING_COLUMNS, overflow="ellipsis")
+    return opening.plain

@@ -1,6 +1,7 @@
 """Find the folded sentences that mean most nearly what a message does. Vectors are cached a chapter at a time."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,8 @@ from chatcompact.memory.search import Closeness
 from chatcompact.store.base import Store, key_for
 
 Vectors = NDArray[np.int8]  # A byte a dimension is exact enough, and a quarter of the size.
+_Span = tuple[int, int, tuple[str, ...]]  # Start, stop, and the ids of its chapters.
+_Embedded = tuple[list[tuple[int, int]], Vectors]  # For each vector, its message and its place in that.
 
 _SHORTEST_BYTES = 20
 _MOST_MESSAGES = 50
@@ -29,15 +32,13 @@ class Meaning:
         self._store = store
         self._story = story
         self._stored_only = dry_run and embedder.paid
-        self._chapters: dict[tuple[int, str], tuple[list[tuple[int, int]], Vectors]] = {}
+        self._chapters: dict[_Span, _Embedded] = {}
 
     def closeness(self, ledger: Ledger, text: str, cut: int) -> Closeness | None:
-        chapters = {chapter.start: chapter for chapter in self._story.between(0, cut)}.values()
-        self._chapters = {
-            name: self._chapters.get(name) or self._embedded(chapter.start, chapter.stop, chapter.id, ledger)
-            for chapter in chapters
-            for name in [(chapter.start, chapter.id)]
-        }
+        # The parts of a message larger than a chapter share one range, and are embedded as one.
+        by_range = groupby(self._story.between(0, cut), lambda chapter: (chapter.start, chapter.stop))
+        spans = [(start, stop, tuple(part.id for part in parts)) for (start, stop), parts in by_range]
+        self._chapters = {span: self._chapters.get(span) or self._embedded(span, ledger) for span in spans}
         places = [place for some, _ in self._chapters.values() for place in some]
         query = self._vectors([text], [], ledger) if places else None
         if query is None:
@@ -56,14 +57,15 @@ class Meaning:
             ),
         )
 
-    def _embedded(self, start: int, stop: int, source: str, ledger: Ledger) -> tuple[list[tuple[int, int]], Vectors]:
+    def _embedded(self, span: _Span, ledger: Ledger) -> _Embedded:
+        start, stop, sources = span
         found = {
             (number, place): sentence.text
             for number in range(start, stop)
             for place, sentence in enumerate(sentences(self._story.passages[number].text, ""))
             if len(sentence.text.encode()) >= _SHORTEST_BYTES
         }
-        vectors = self._vectors(list(found.values()), [source], ledger) if found else None
+        vectors = self._vectors(list(found.values()), sources, ledger) if found else None
         return ([], np.empty(0, np.int8)) if vectors is None else (list(found), vectors)
 
     def _vectors(self, texts: Sequence[str], sources: Sequence[str], ledger: Ledger) -> Vectors | None:

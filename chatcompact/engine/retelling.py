@@ -19,8 +19,10 @@ from chatcompact.memory.plan import MIN_MEMORY_TOKENS, Fold, Limits, Planner
 from chatcompact.memory.shedding import shed
 from chatcompact.memory.timeline import Timeline
 from chatcompact.results import Part, Prompt, Summary
+from chatcompact.summarizers.embedded import POINTS_BACK
 from chatcompact.tokens import rough_tokens
 
+_FEW_ROWS = 20
 _EXPORTED_TAIL_SHARE = 0.5  # Of the budget, at most, unless the newest message alone is larger.
 _EXPORTED_MEMORY_SHARE = 0.75
 
@@ -138,6 +140,7 @@ def _recap(timeline: Timeline, length: int, texts: Sequence[str], now: str) -> s
         Line(sentence.line, weight_of(sentence) + 2 * abs(1 - 2 * turn / len(rows)) ** 2, speaker if said else "", turn)
         for turn, (speaker, _, said) in enumerate(rows)
         for sentence in sentences(said or speaker, "")
+        if len(rows) < _FEW_ROWS or not sentence.text.startswith(POINTS_BACK)  # So few lines leave "she" nameless.
     )
     (kept,) = shed([Notes(0, 0, (), lines)], BRIEF_TOKENS - rough_tokens(who + now), rough_tokens, gist=True)
     return joined([who, render(kept.lines), now], "\n\n")

@@ -15,7 +15,8 @@ _SPEECH = re.compile(r'["“「]([^"“”「」]*+(?<=[,.!?…—~\-*)，。！
 # Stars or brackets mark an action if they open between sentences; within one they are emphasis or an aside.
 _ACTION = re.compile(
     r"(?:^|(?<=[.!?…~] )|(?<=[.。！？…～])|(?=\*(?:I |我)))"
-    r"(?:\*++([^*]{16,}+(?=\*)|(?:I |我)[^*]*+|[^*]++(?=\*++(?: [^a-z]|$)))\*++|（([^（）]++)）)"
+    r"(?:\*++([^*]{16,}+(?=\*)|(?:I |我)[^*]*+|"
+    r"(?!(?i:not?|never|\w+n't)\*)[^*]++(?=\*++(?: [^a-z]|$)))\*++|（([^（）]++)）)"
 )
 # Starting with the space, not the stop, lets the engine skip ahead to it.
 _SENTENCE_GAP = re.compile(
@@ -29,6 +30,11 @@ class Sentence(NamedTuple):
     spoken: bool
     paragraph: int
     speaker: str
+
+    @property
+    def is_tag(self) -> bool:
+        """Whether it is a bare "she says abruptly", which means nothing without its speech."""
+        return not self.spoken and self.text[0].islower() and self.text.count(" ") < 4
 
     @property
     def line(self) -> str:

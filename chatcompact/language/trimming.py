@@ -1,6 +1,6 @@
 """Cut the padding from a sentence, in whole clauses only, so that no "not" is parted from its verb.
 
-"Well, Ansel, the toll is nine marks, like a bad joke."  ->  "The toll is nine marks."
+"Well, the toll is nine marks, like a bad joke."  ->  "The toll is nine marks."
 """
 
 import re

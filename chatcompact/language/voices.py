@@ -28,7 +28,7 @@ _SUBJECT = re.compile(
     r"|(?P<stranger>Someone|Somebody|An?(?: [a-z,-]+){0,3} (?:man|woman|boy|girl|voice|figure|stranger)\b)"
     rf"|(?P<name>{_NAME})(?:'s [a-z]| (?:is|was) [a-z]+ing\b| (?!is |was )[a-z]+(?:s|ed|id|ok|ve|ood|at|oke)\b))"
 )
-_INTRODUCED = re.compile(rf"ed (?:(?<= named )|(?<= called ))({_NAME})")
+_INTRODUCED = re.compile(rf"an (?<=man )(?:named|called) ({_NAME})")  # "a stooping man named Harl"
 _SURNAMES = (
     "老小阿王李张刘陈杨黄赵吴周徐孙马朱胡郭何高林罗郑梁谢宋唐许韩冯邓曹彭曾肖田董袁潘于蒋蔡余杜叶程苏魏吕丁任沈姚卢姜崔钟"
     "谭陆汪范金石廖贾夏韦傅方白邹孟熊秦邱江尹薛闫段雷侯龙史陶黎贺顾毛郝龚邵万钱严覃武戴莫孔向汤常温康施文牛樊葛邢安齐易乔"

@@ -97,7 +97,7 @@ class Recall:
             if hit.score < hits[0].score - _WORST_ODDS:
                 return
             line = tidied(hit.sentence.line)
-            if line not in seen and line.strip("*")[1:-1] not in held:
+            if not hit.sentence.is_tag and line not in seen and line.strip("*")[1:-1] not in held:
                 seen.add(line)
                 yield hit, line
 

@@ -78,6 +78,8 @@ def search(index: Index, query: Query, cut: int, room_tokens: int) -> list[Hit]:
         sentence, keys, _ = index.entries(number)[-place]
         score += 2.1 * _novelty(index, keys, cut) + 1.3 * bool(query.answer and query.answer(sentence.text))
         hits.append(Hit(score, number, -place, sentence, matched))
+    if len(weights) == 1 < len(query.holders) and not query.closeness:
+        hits = [hit for hit in hits if hit.matched]  # One word of several is too little to vouch for its neighbours.
     return _latest_first(sorted(hits, key=lambda hit: hit[:2], reverse=True), weights)
 
 
@@ -112,7 +114,7 @@ def _novelty(index: Index, keys: set[str], cut: int) -> float:
 
 def _latest_first(hits: list[Hit], weights: Mapping[str, float]) -> list[Hit]:
     """A fact may have changed, so the last statement on the best hit's subject goes in ahead of it."""
-    if not hits or not (subject := hits[0].matched):
+    if not (subject := next((hit.matched for hit in hits if hit.matched), None)):
         return hits
     whole = fsum(weights[term] for term in subject)
     alike = [

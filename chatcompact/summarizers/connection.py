@@ -49,7 +49,7 @@ class Connection:
         except openai.APITimeoutError:
             raise NoAnswer("did not answer in time") from None
         except openai.APIConnectionError:
-            raise NoAnswer("cannot be reached") from None
+            raise NoAnswer("cannot be reached, or hung up") from None
         return Answer(response.status_code, self._parsed(response), response.headers.get("retry-after", ""))
 
     def _parsed(self, response: httpx2.Response) -> object:

@@ -22,7 +22,7 @@ _KEPT_SHARE = 0.45
 _MANY_SENTENCES = 6
 _SLIGHT_BYTES = 22  # Among many sentences, one this short ("Oh, come on.") is not worth weighing.
 _LEAST_CHARACTERS = 600
-_POINTS_BACK = (*(word + end for word in "He She It They His Her Its Their".split() for end in " '"), *"他她它")
+POINTS_BACK = (*(word + end for word in "He She It They His Her Its Their".split() for end in " '"), *"他她它")
 _INTRODUCES = re.compile(r"[a-z] [A-Z][a-z]|\b(?:an?|my) [a-z]|[叫姓]|[这那]位?是")
 _WISH = re.compile(
     r"\b(?:[Ll]et's|(?:I|[Ww]e)(?: (?:want|need|must|have to|should|will)|'ll|'m going to|'re going to))\b"
@@ -53,7 +53,7 @@ def _with_referents(message: list[Sentence]) -> list[Sentence]:
     joined: list[Sentence] = []
     for sentence in message:
         if (
-            sentence.text.startswith(_POINTS_BACK)
+            sentence.text.startswith(POINTS_BACK)
             and joined
             and _introduces(last := joined[-1])
             and last[1:] == sentence[1:]

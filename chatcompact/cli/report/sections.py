@@ -184,4 +184,7 @@ def _budgets(tried: Sequence[Trial]) -> Grid:
 
 def _best(tried: Sequence[Trial]) -> str:
     measure = "cheapest" if all(trial.totals.total_usd is not None for trial in tried) else "fewest uncached tokens"
-    return f"Best budget: {best_budget(tried):,}, the largest within {NEAR_CHEAPEST - 1:.0%} of the {measure}."
+    best = best_budget(tried)
+    folds = any(totals.folds for budget, totals, _ in tried if budget == best)
+    whole = "" if folds else " It holds the whole chat, so it sends everything."
+    return f"Best budget: {best:,}, the largest within {NEAR_CHEAPEST - 1:.0%} of the {measure}.{whole}"
