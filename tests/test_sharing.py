@@ -104,3 +104,14 @@ def test_another_commands_format_is_left_alone(main):
     env = {"CHATCOMPACT_FORMAT": "markdown", "CHATCOMPACT_NEXT": "Not this."}
     assert run("summarize", main, env=env).stdout.startswith("# ")
     assert "Not this." not in json.loads(run("compact", main, env=env).stdout)[-1]["content"]
+
+
+def test_a_sweep_compares_only_the_budgets_that_hold_every_chats_pins(main, branch):
+    rows = story_rows(160, seed=2)
+    run("edit", write_chat(main, rows[:150]), "--pin", "Petra counts a crate. " * 500)
+    write_chat(main, rows)
+    result = run("replay", main.parent, "--sweep")
+    budgets = [line.split()[0] for line in result.stdout.splitlines() if line[:1].isdigit()]
+    assert result.returncode == 0
+    assert "4,096" in budgets
+    assert "2,048" not in budgets

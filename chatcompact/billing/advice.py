@@ -87,10 +87,14 @@ def advice(replays: Sequence[Replay], context_tokens: int | None) -> str:
 
 def trials(sweeps: Sequence[Sequence[Replay]]) -> list[Trial]:
     """From each chat's replays by rising budget, a trial for each budget up to the first that holds every chat."""
+    by_budget = [{replay.budget_tokens: replay for replay in sweep} for sweep in sweeps]
+    # A chat has no replay at a budget that is too small for its pins.
+    common = set.intersection(*map(set, by_budget)) if by_budget else set()
     found = []
-    for replays in zip(*sweeps, strict=True):
+    for budget in sorted(common):
+        replays = [sweep[budget] for sweep in by_budget]
         totals = combined([each.bills[OURS].totals for each in replays])
-        found.append(Trial(replays[0].budget_tokens, totals, sum(len(each.left_out) for each in replays)))
+        found.append(Trial(budget, totals, sum(len(each.left_out) for each in replays)))
         if not totals.folds and not found[-1].turns_left_out:
             break
     return found
