@@ -3,14 +3,12 @@
 import http.client
 import os
 import shutil
-import socket
-import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from programs import free_port, running
 
 CONTEXT_TOKENS = 8192
 
@@ -28,28 +26,13 @@ def llama_url(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
         pytest.skip("llama-server is not on PATH")
     if not Path(_MODEL_FILE).is_file():
         pytest.skip("CHATCOMPACT_TEST_GGUF names no model file; tests/small_gguf.py makes one")
-    port = _free_port()
+    port = free_port()
     log = tmp_path_factory.mktemp("llama") / "server.log"
     options = f"--host 127.0.0.1 --port {port} --ctx-size {CONTEXT_TOKENS} --parallel 1 --threads 1 --seed 1".split()
     options += ["--grammar", _ONE_SENTENCE]
-    with (
-        log.open("wb") as output,
-        subprocess.Popen([program, "--model", _MODEL_FILE, *options], stdout=output, stderr=output) as process,
-    ):
-        try:
-            deadline = time.monotonic() + _START_SECONDS
-            while not _is_ready(port):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    pytest.fail(f"llama-server did not start; see {log}")
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            process.kill()
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+    command = [program, "--model", _MODEL_FILE, *options]
+    with running(command, log, lambda: _is_ready(port), start_seconds=_START_SECONDS):
+        yield f"http://127.0.0.1:{port}/v1"
 
 
 def _is_ready(port: int) -> bool:

@@ -7,7 +7,6 @@ import lzma
 import os
 import re
 import shutil
-import socket
 import subprocess
 import threading
 import time
@@ -18,6 +17,7 @@ from urllib.parse import urlsplit
 import pytest
 from aiohttp.test_utils import TestServer
 from helpers import CASES, COMMAND, story_rows
+from programs import free_port
 
 from chatcompact.serve.access import Access
 from chatcompact.serve.proxy import Proxy
@@ -137,8 +137,7 @@ class RedisServer(ExitStack):
         super().__init__()
         if not shutil.which("redis-server"):
             pytest.skip("redis-server is not on PATH")
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            self.port = listener.getsockname()[1]
+        self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         self._options = ["--port", str(self.port), "--bind", "127.0.0.1", "--save", "", *options]
         self.start()

@@ -14,16 +14,14 @@ import json
 import os
 import re
 import shutil
-import socket
-import subprocess
 import threading
-import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from programs import free_port, running
 
 MODEL = "loopback-chat"
 USER = "Tamsin"
@@ -150,8 +148,7 @@ class Tavern:
 
 @contextmanager
 def _server(folder):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+    port = free_port()
     config = {
         "port": port,
         "listen": False,
@@ -170,16 +167,10 @@ def _server(folder):
     (folder / "data/default-user/settings.json").write_text(json.dumps(settings))
     log = folder / "server.log"
     command = ["node", "server.js", "--configPath", folder / "config.yaml", "--dataRoot", folder / "data"]
-    with log.open("wb") as output, subprocess.Popen(command, cwd=_FOLDER, stdout=output, stderr=output) as process:
-        try:
-            deadline = time.monotonic() + _PATIENCE_SECONDS
-            while b"is listening" not in log.read_bytes():
-                if process.poll() is not None or time.monotonic() > deadline:
-                    pytest.fail(f"SillyTavern did not start; see {log}")
-                time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.kill()
+    with running(
+        command, log, lambda: b"is listening" in log.read_bytes(), start_seconds=_PATIENCE_SECONDS, cwd=_FOLDER
+    ):
+        yield f"http://127.0.0.1:{port}"
 
 
 class ChatModel(ThreadingHTTPServer):
