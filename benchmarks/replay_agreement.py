@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from chatcompact import Chat, Compactor, read_chat
-from chatcompact.billing.bills import Service
-from chatcompact.billing.caches import rule_for
-from chatcompact.billing.policies import OURS
-from chatcompact.billing.prices import Prices
-from chatcompact.billing.replay import replay
-from chatcompact.billing.script import script_of
+from chatcompact.providers.caches import rule_for
+from chatcompact.providers.prices import Prices
+from chatcompact.replay.bills import Service
+from chatcompact.replay.playing import replay
+from chatcompact.replay.policies import OURS
+from chatcompact.replay.script import script_of
 
 Messages = list[dict[str, Any]]
 Counts = dict[str, tuple[int, int]]  # For each rule: tokens sent, and tokens cached.

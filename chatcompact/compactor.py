@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from chatcompact.chats.message import Carried, Chat, Message, whole_characters
-from chatcompact.chats.openai_format import messages_from
-from chatcompact.chats.sillytavern import as_sent
-from chatcompact.engine import retelling
-from chatcompact.engine.chronicle import Chronicle
-from chatcompact.engine.editbook import EditBook
-from chatcompact.engine.editor import Editor
-from chatcompact.engine.ledger import Ledger
-from chatcompact.engine.scribe import Scribe
+from chatcompact.chat import Carried, Chat, Message, whole_characters
 from chatcompact.errors import SettingsError, needing_extra
+from chatcompact.formats.openai import messages_from
+from chatcompact.formats.sillytavern import as_sent
 from chatcompact.memory.anchors import ANCHOR_MESSAGES, mark_of
 from chatcompact.memory.assembly import Aside, split_asides
 from chatcompact.memory.edits import lost, lost_notice
 from chatcompact.memory.plan import MIN_BUDGET_TOKENS, MIN_MEMORY_TOKENS, Limits
+from chatcompact.pipeline import retelling
+from chatcompact.pipeline.chronicle import Chronicle
+from chatcompact.pipeline.editbook import EditBook
+from chatcompact.pipeline.editor import Editor
+from chatcompact.pipeline.ledger import Ledger
+from chatcompact.pipeline.scribe import Scribe
 from chatcompact.results import Prompt, Summary, Work
 from chatcompact.store.manifests import ChatState
 from chatcompact.store.opening import open_store
@@ -32,7 +32,7 @@ from chatcompact.store.usage import add_usage
 from chatcompact.tokens import tokenizer_for
 
 if TYPE_CHECKING:
-    from chatcompact.engine.dispatcher import Progress
+    from chatcompact.pipeline.dispatcher import Progress
 
 Messages = Iterable[Message | Mapping[str, Any]]
 
@@ -88,7 +88,7 @@ class Compactor:
         self.store = open_store(cache)
         self.dispatcher = None
         if model or base_url:
-            from chatcompact.engine.dispatcher import Dispatcher
+            from chatcompact.pipeline.dispatcher import Dispatcher
             from chatcompact.summarizers.endpoint import Endpoint
 
             endpoint = Endpoint(
@@ -103,8 +103,8 @@ class Compactor:
         self._meaning = None
         if embedding_model or embedding_url:
             with needing_extra("embeddings"):
-                from chatcompact.embeddings.meaning import Meaning
-                from chatcompact.embeddings.models import embedder_for
+                from chatcompact.recall.embedders import embedder_for
+                from chatcompact.recall.meaning import Meaning
 
             embedder = embedder_for(embedding_model, embedding_url, timeout)
             self._meaning = partial(Meaning, embedder, self.store, dry_run=dry_run)

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from chatcompact.chats.message import Carried
+from chatcompact.chat import Carried
 from chatcompact.summarizers.request import Request
 
 

@@ -19,9 +19,9 @@ from aiohttp.test_utils import TestServer
 from helpers import CASES, COMMAND, story_rows
 from programs import free_port
 
-from chatcompact.serve.access import Access
-from chatcompact.serve.proxy import Proxy
-from chatcompact.summarizers.providers import Server
+from chatcompact.providers.servers import Server
+from chatcompact.server.access import Access
+from chatcompact.server.proxy import Proxy
 
 CARD = "Orrin keeps the lighthouse."
 NOTE = "[Note: it is late autumn.]"

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from chatcompact.billing.caches import RULES, Outline, Prefix, ProviderCache, rule_for
 from chatcompact.errors import SettingsError
+from chatcompact.providers.caches import RULES, Outline, Prefix, ProviderCache, rule_for
 
 START = datetime(2026, 3, 2, 12, tzinfo=UTC)
 

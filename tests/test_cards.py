@@ -5,8 +5,8 @@ import zlib
 
 import pytest
 
-from chatcompact.chats.cards import read_card
 from chatcompact.errors import SettingsError
+from chatcompact.formats.cards import read_card
 
 
 def png(**cards):

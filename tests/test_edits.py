@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chatcompact import BudgetTooSmall, ChatCompactError, Compactor, read_chat
-from chatcompact.engine.editbook import EditBook
 from chatcompact.errors import CacheError
+from chatcompact.pipeline.editbook import EditBook
 from chatcompact.store import upkeep
 from chatcompact.store.opening import open_store
 

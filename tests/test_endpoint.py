@@ -15,9 +15,9 @@ import pytest
 from fake_model import FakeModel, Json, Outcome, Response, completion, error, summary
 
 from chatcompact.errors import SettingsError, SummarizerError
+from chatcompact.providers.servers import parameters, server_for
 from chatcompact.summarizers import endpoint
 from chatcompact.summarizers.endpoint import Endpoint
-from chatcompact.summarizers.providers import parameters, server_for
 from chatcompact.summarizers.request import Request, Task
 
 FERRY = Request(task="notes", text="Tamsin: One ticket, please.\n\nOrrin: Two coins.", allowance_tokens=60)

@@ -6,9 +6,9 @@ import pytest
 from helpers import CARAVAN, CASES, ESCORT, run, story_rows, write_chat
 
 from chatcompact import ChatCompactError, Compactor, read_chat
-from chatcompact.exports.lorebook import lorebook
-from chatcompact.exports.macros import inert
-from chatcompact.exports.markdown import markdown
+from chatcompact.formats.lorebook import lorebook
+from chatcompact.formats.macros import inert
+from chatcompact.formats.markdown import markdown
 
 ROWS = story_rows(161)
 

@@ -15,17 +15,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chatcompact import Compactor, read_chat
-from chatcompact.chats.markup import story_of
-from chatcompact.chats.message import Chat
+from chatcompact.chat import Chat
 from chatcompact.cli import batch
 from chatcompact.cli.compact import compact
 from chatcompact.cli.options import Settings
 from chatcompact.errors import ChatError
-from chatcompact.exports.lorebook import lorebook
-from chatcompact.language.sentences import sentences
-from chatcompact.language.trimming import trimmed
+from chatcompact.formats.lorebook import lorebook
 from chatcompact.memory.chapters import Chapter, Passage
-from chatcompact.summarizers.embedded import take_notes
+from chatcompact.summarizers.offline import take_notes
+from chatcompact.text.markup import story_of
+from chatcompact.text.sentences import sentences
+from chatcompact.text.trimming import trimmed
 
 # Workers start like this on Windows and macOS.
 SPAWNING = [

@@ -6,9 +6,9 @@ import pytest
 from helpers import CARAVAN, ESCORT, story_rows, write_chat
 
 from chatcompact import Compactor, read_chat
-from chatcompact.language.trimming import trimmed
-from chatcompact.language.voices import Voices
-from chatcompact.language.words import terms
+from chatcompact.text.trimming import trimmed
+from chatcompact.text.voices import Voices
+from chatcompact.text.words import terms
 
 
 def said(text, author="Orrin"):

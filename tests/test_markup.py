@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chatcompact.chats.markup import Story, story_of
+from chatcompact.text.markup import Story, story_of
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from decimal import Decimal
 import genai_prices
 import pytest
 
-from chatcompact.billing.prices import Prices, total_usd
 from chatcompact.errors import SettingsError
+from chatcompact.providers.prices import Prices, total_usd
 
 DAY = date(2027, 1, 2)
 

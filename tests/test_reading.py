@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chatcompact import ChatCompactError, Compactor, read_chat
-from chatcompact.chats import rows as row_limits
+from chatcompact.formats import rows as row_limits
 
 
 def summary_of(name, **options):

@@ -9,13 +9,13 @@ import pytest
 from helpers import CARAVAN, ESCORT, story_rows, write_chat
 
 from chatcompact import Chat, Compactor, Message, read_chat
-from chatcompact.billing.advice import Trial, advice, best_budget, break_even, outgrown_at, turn_costs
-from chatcompact.billing.bills import Service
-from chatcompact.billing.caches import rule_for
-from chatcompact.billing.policies import EVERYTHING, OURS, POLICIES, RESUMMARIZE, ROLLING, WINDOW
-from chatcompact.billing.prices import Prices
-from chatcompact.billing.replay import replay
-from chatcompact.billing.script import script_of
+from chatcompact.providers.caches import rule_for
+from chatcompact.providers.prices import Prices
+from chatcompact.replay.advice import Trial, advice, best_budget, break_even, outgrown_at, turn_costs
+from chatcompact.replay.bills import Service
+from chatcompact.replay.playing import replay
+from chatcompact.replay.policies import EVERYTHING, OURS, POLICIES, RESUMMARIZE, ROLLING, WINDOW
+from chatcompact.replay.script import script_of
 
 AGREEMENT = runpy.run_path(str(Path(__file__).parent.parent / "benchmarks" / "replay_agreement.py"))
 PRICES = Prices("m=1000000/20000/2000000")  # $1 for a token of input, 2 cents if it is cached, and $2 for output.

@@ -8,13 +8,13 @@ import pytest
 from helpers import CARAVAN
 
 from chatcompact import Chat, Compactor, read_chat
-from chatcompact.billing.bills import Service
-from chatcompact.billing.caches import RULES
-from chatcompact.billing.policies import OURS
-from chatcompact.billing.prices import Prices
-from chatcompact.billing.replay import replay
-from chatcompact.billing.script import script_of
-from chatcompact.chats.openai_format import messages_from
+from chatcompact.formats.openai import messages_from
+from chatcompact.providers.caches import RULES
+from chatcompact.providers.prices import Prices
+from chatcompact.replay.bills import Service
+from chatcompact.replay.playing import replay
+from chatcompact.replay.policies import OURS
+from chatcompact.replay.script import script_of
 from chatcompact.tokens import Tokenizer
 
 TURNS = 32

@@ -17,8 +17,8 @@ from helpers import run
 from proxying import NOTE, RedisServer, proxy, request_for, serve_command, story, wait_until
 
 from chatcompact import Compactor
-from chatcompact.serve.access import Access
-from chatcompact.serve.proxy import MAX_BODY_BYTES
+from chatcompact.server.access import Access
+from chatcompact.server.proxy import MAX_BODY_BYTES
 from chatcompact.store.opening import open_store
 from chatcompact.store.usage import read_usage
 

@@ -10,7 +10,7 @@ from helpers import CASES, run, story_rows, write_chat
 from proxying import CARD, NOTE, RULE, request_for, scenario, story, system, wait_until
 
 from chatcompact import BudgetTooSmall, Compactor
-from chatcompact.serve.rewriting import Rewriter
+from chatcompact.server.rewriting import Rewriter
 
 BUDGET = 2048
 SCENARIOS = sorted(path.name.partition(".")[0] for path in (CASES / "requests").iterdir())

@@ -7,8 +7,8 @@ import pytest
 from fake_model import completion, error, summary
 from helpers import run, story_rows, write_chat
 
-from chatcompact.billing.lifetime import lifetime_of
-from chatcompact.billing.prices import Prices
+from chatcompact.providers.prices import Prices
+from chatcompact.replay.lifetime import lifetime_of
 from chatcompact.store.opening import open_store
 from chatcompact.store.usage import add_usage
 

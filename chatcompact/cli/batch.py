@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import typer
 
-from chatcompact.chats.message import Chat, whole_characters
+from chatcompact.chat import Chat, whole_characters
 from chatcompact.cli.options import Settings
 from chatcompact.cli.sources import Source, check_targets, find_sources, write_file
 from chatcompact.cli.terminal import as_json, counted, harmless, print_table, progress_bar, say, show, table

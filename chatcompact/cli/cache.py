@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from chatcompact.chats.message import Chat
-from chatcompact.chats.reader import read_chat
+from chatcompact.chat import Chat
 from chatcompact.cli.options import Cache, add_command, option
 from chatcompact.cli.terminal import counted, say, show
 from chatcompact.compactor import Compactor
-from chatcompact.engine.editbook import EditBook
 from chatcompact.errors import ChatError
+from chatcompact.formats.reader import read_chat
 from chatcompact.memory.anchors import mark_of
+from chatcompact.pipeline.editbook import EditBook
 from chatcompact.store import upkeep
 from chatcompact.store.opening import open_store
 

@@ -7,16 +7,16 @@ from typing import Annotated, Literal
 
 import orjson
 
-from chatcompact.chats.message import Chat
-from chatcompact.chats.openai_format import message_from
-from chatcompact.chats.rows import Row
+from chatcompact.chat import Chat
 from chatcompact.cli.batch import Job, Outcome, run_batch
 from chatcompact.cli.options import IncludeHidden, Json, Out, Paths, Settings, option
 from chatcompact.cli.sources import Source
 from chatcompact.cli.terminal import as_json, counted
 from chatcompact.compactor import Compactor
 from chatcompact.errors import BudgetTooSmall, ChatError, SettingsError
-from chatcompact.exports.sillytavern import DEFAULT_CONTEXT_TOKENS, ChatFile, budget_for, context_for
+from chatcompact.formats.openai import message_from
+from chatcompact.formats.rows import Row
+from chatcompact.formats.sillytavern_export import DEFAULT_CONTEXT_TOKENS, ChatFile, budget_for, context_for
 from chatcompact.memory.plan import MIN_BUDGET_TOKENS
 from chatcompact.results import Prompt
 

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from chatcompact.billing.calls import planned_calls, summaries_needed
-from chatcompact.billing.prices import Prices, total_usd
 from chatcompact.cli.figures import as_float, usd
 from chatcompact.cli.options import Settings
 from chatcompact.cli.terminal import counted
 from chatcompact.compactor import Compactor
+from chatcompact.providers.prices import Prices, total_usd
+from chatcompact.replay.calls import planned_calls, summaries_needed
 from chatcompact.results import Work
 from chatcompact.summarizers.request import Request
 

@@ -11,13 +11,13 @@ from typing import Annotated
 
 import typer
 
-from chatcompact.chats.message import Chat
+from chatcompact.chat import Chat
 from chatcompact.cli.options import IncludeHidden, Settings, option
 from chatcompact.cli.sources import find_sources
 from chatcompact.cli.terminal import counted, print_table, say, show, table
-from chatcompact.engine.editor import Editor
 from chatcompact.errors import ChatCompactError, SettingsError
 from chatcompact.memory.edits import Edit, lost_notice
+from chatcompact.pipeline.editor import Editor
 
 _OPENING_COLUMNS = 44
 

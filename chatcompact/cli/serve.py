@@ -25,10 +25,10 @@ def serve(
     """
     import logging
 
-    from chatcompact.summarizers.providers import server_for
+    from chatcompact.providers.servers import server_for
 
     with needing_extra("serve"):
-        from chatcompact.serve.running import run_proxy
+        from chatcompact.server.running import run_proxy
 
     if not 0 <= port <= 65535:
         raise SettingsError(f"port must be from 0 to 65535, not {port}")

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from chatcompact.chats.message import Chat, whole_characters
-from chatcompact.chats.reader import parse_chat, read_chat
-from chatcompact.chats.rows import MAX_FILE_BYTES, Row, read_rows
+from chatcompact.chat import Chat, whole_characters
 from chatcompact.errors import ChatCompactError, ChatError, SettingsError
+from chatcompact.formats.reader import parse_chat, read_chat
+from chatcompact.formats.rows import MAX_FILE_BYTES, Row, read_rows
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from chatcompact.store.opening import open_store
 from chatcompact.tokens import tokenizer_for
 
 if TYPE_CHECKING:
-    from chatcompact.billing.lifetime import Spending
-    from chatcompact.billing.makeup import Makeup
+    from chatcompact.replay.lifetime import Spending
+    from chatcompact.replay.makeup import Makeup
 
 _KIND_TITLES = {
     "user": "Pins and corrections",
@@ -81,7 +81,7 @@ def _measure(
     chat_model: str, tokenizer: str | None, include_hidden: bool, source: Source
 ) -> tuple["Makeup | None", Sequence[str]]:
     """The make-up and any warnings, or None and the error."""
-    from chatcompact.billing.makeup import makeup_of
+    from chatcompact.replay.makeup import makeup_of
 
     count = tokenizer_for(tokenizer, chat_model).count
     try:
@@ -117,8 +117,8 @@ def _print_makeup(heading: str, makeup: "Makeup", *, exact: bool) -> None:
 def _lifetime(cache: str | None, prices: str | None, *, json: bool) -> None:
     from rich.filesize import decimal
 
-    from chatcompact.billing.lifetime import lifetime_of
-    from chatcompact.billing.prices import Prices
+    from chatcompact.providers.prices import Prices
+    from chatcompact.replay.lifetime import lifetime_of
 
     store = open_store(cache)
     life = lifetime_of(store, Prices(prices))

@@ -4,14 +4,14 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
-from chatcompact.chats.message import Chat
+from chatcompact.chat import Chat
 from chatcompact.cli.batch import Outcome, run_batch
 from chatcompact.cli.options import IncludeHidden, Json, Out, Paths, Settings, option
 from chatcompact.cli.sources import Source
 from chatcompact.cli.terminal import as_json, counted
 from chatcompact.compactor import Compactor
 from chatcompact.errors import SettingsError
-from chatcompact.exports.markdown import markdown
+from chatcompact.formats.markdown import markdown
 from chatcompact.memory.assembly import joined
 from chatcompact.results import Summary
 
@@ -56,7 +56,7 @@ def _summarize(
     about = "" if compactor.tokenizer.exact else "about "
     status = f"{counted(len(chat), 'message')} in {about}{counted(compactor.tokenizer.count(summary.text), 'token')}"
     if format == "lorebook":
-        from chatcompact.exports.lorebook import lorebook
+        from chatcompact.formats.lorebook import lorebook
 
         fields["lorebook"] = book = lorebook(summary, chat)
         text = as_json(book)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from chatcompact.chats.message import whole_characters
+from chatcompact.chat import whole_characters
 from chatcompact.errors import ChatCompactError
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from chatcompact.chats.message import Message
-from chatcompact.chats.openai_format import to_dict
-from chatcompact.language.words import is_chinese
+from chatcompact.chat import Message
+from chatcompact.formats.openai import to_dict
 from chatcompact.memory.chapters import Passage
+from chatcompact.text.words import is_chinese
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Count
 
 _STATUS_LIFE_MESSAGES = 100  # An older status block no longer describes *now*.

@@ -12,7 +12,7 @@ from zlib import crc32
 
 import orjson
 
-from chatcompact.chats.message import Role
+from chatcompact.chat import Role
 
 MIN_BYTES = 4500
 SPREAD_BYTES = 2000  # How far past the minimum the average chapter runs.

@@ -7,12 +7,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from chatcompact.chats.message import Carried
+from chatcompact.chat import Carried
 from chatcompact.memory.assembly import memory_tokens, pin_lines
 from chatcompact.memory.edits import Placed, corrections_among
 from chatcompact.memory.notes import Notes, read_lines
 from chatcompact.memory.plan import MIN_MEMORY_TOKENS, Limits
-from chatcompact.memory.shedding import KEPT_WEIGHT, WRITTEN_WEIGHT
+from chatcompact.memory.selecting import KEPT_WEIGHT, WRITTEN_WEIGHT
 from chatcompact.tokens import Count
 
 _LEAST_CARRIED_SHARE = 1 / 3

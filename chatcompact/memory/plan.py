@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from chatcompact.chats.message import Message
+from chatcompact.chat import Message
 
 MIN_BUDGET_TOKENS = 512
 MIN_MEMORY_TOKENS = 64

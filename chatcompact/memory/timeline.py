@@ -6,13 +6,13 @@ What it says of the first n messages never depends on a later one, so one timeli
 from collections.abc import Sequence
 from itertools import chain
 
-from chatcompact.chats.markup import story_of
-from chatcompact.chats.message import Message
+from chatcompact.chat import Message
 from chatcompact.memory.anchors import Marks
 from chatcompact.memory.chapters import Chapters, Passage
-from chatcompact.memory.index import Index
 from chatcompact.memory.plan import Limits, Planner
 from chatcompact.memory.volumes import Shelf, by_volume
+from chatcompact.recall.index import Index
+from chatcompact.text.markup import story_of
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Tokenizer
 
 

@@ -10,12 +10,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from chatcompact.errors import SettingsError, SummarizerError
-from chatcompact.summarizers import prompts, providers, replies
-from chatcompact.summarizers.faults import Answer, Fault, NoAnswer, fault_in
+from chatcompact.providers import servers
+from chatcompact.providers.faults import Answer, Fault, NoAnswer, fault_in
+from chatcompact.summarizers import prompts, replies
 from chatcompact.summarizers.request import Reply, Request, Usage
 
 if TYPE_CHECKING:
-    from chatcompact.summarizers.connection import Connection
+    from chatcompact.providers.connection import Connection
 
 BACKOFF_SECONDS = (0.5, 1.5, 4.0)
 SILENCES_BEFORE_REST = 3
@@ -41,7 +42,7 @@ class Endpoint:
         if not timeout_seconds > 0:
             raise SettingsError("the timeout must be more than 0 seconds")
         self.model = model
-        self._server = providers.server_for(model, base_url)
+        self._server = servers.server_for(model, base_url)
         self._api_key = api_key
         self._instructions = instructions
         self._timeout_seconds = timeout_seconds
@@ -57,7 +58,7 @@ class Endpoint:
 
     def identity(self, request: Request) -> object:
         """All that shapes the reply, as JSON. What a server turns out to refuse is left out, so that keys stay put."""
-        wishes = providers.parameters(self._server, self.model, limit_tokens=prompts.limit_tokens(request))
+        wishes = servers.parameters(self._server, self.model, limit_tokens=prompts.limit_tokens(request))
         return {"server": self._server.identity, "model": self.model, "messages": self.messages(request), **wishes}
 
     def summarize(self, request: Request) -> Reply:
@@ -122,7 +123,7 @@ class Endpoint:
             if seconds_left <= 0:
                 raise NoAnswer("did not answer in time")
             refused = self._refused
-            wishes = providers.parameters(self._server, self.model, limit_tokens=limit_tokens, refused=refused)
+            wishes = servers.parameters(self._server, self.model, limit_tokens=limit_tokens, refused=refused)
             body = {"model": self.model, "messages": self.messages(request), **wishes}
             answer = self._connected().post("/chat/completions", body, timeout_seconds=seconds_left)
             fault = fault_in(answer)
@@ -149,7 +150,7 @@ class Endpoint:
     def _connected(self) -> "Connection":
         with self._lock:
             if self._connection is None:
-                from chatcompact.summarizers.connection import Connection
+                from chatcompact.providers.connection import Connection
 
                 self._connection = Connection(self._server, self._api_key)
             return self._connection

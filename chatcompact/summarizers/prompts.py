@@ -5,7 +5,7 @@ The wording is terse because it is paid for again with every chapter. Changing i
 
 import re
 
-from chatcompact.chats.message import whole_characters
+from chatcompact.chat import whole_characters
 from chatcompact.summarizers.request import Request, Task
 
 UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # Thai, Lao, kana and Han: no words to count.

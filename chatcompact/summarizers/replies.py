@@ -8,11 +8,11 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from chatcompact.chats.markup import without_thinking
-from chatcompact.chats.message import whole_characters
+from chatcompact.chat import whole_characters
 from chatcompact.memory.notes import NOW_LABEL
 from chatcompact.summarizers.prompts import UNSPACED
 from chatcompact.summarizers.request import Reply, Request, Task, Usage
+from chatcompact.text.markup import without_thinking
 from chatcompact.tokens import rough_tokens
 
 _UNFINISHED = ("length", "aborted", "error", "insufficient_system_resource", "tool_calls")

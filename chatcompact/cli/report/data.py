@@ -5,11 +5,11 @@ import io
 from dataclasses import asdict
 from typing import Any
 
-from chatcompact.billing.advice import advice, best_budget, break_even, outgrown_at, trials
-from chatcompact.billing.bills import MISS_CAUSES, Totals
-from chatcompact.billing.policies import EVERYTHING, OURS, WINDOW
 from chatcompact.cli.figures import as_float, ratio
 from chatcompact.cli.report.terms import Report, Terms
+from chatcompact.replay.advice import advice, best_budget, break_even, outgrown_at, trials
+from chatcompact.replay.bills import MISS_CAUSES, Totals
+from chatcompact.replay.policies import EVERYTHING, OURS, WINDOW
 
 _COUNTS = ("prompt_tokens", "sent_tokens", "cached_tokens", "written_tokens", "folds", "summarizer_calls")
 _COSTS = ("input_usd", "output_usd", "summarizer_usd", "total_usd")

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import accumulate
 
-from chatcompact.billing.advice import advice, turn_costs
-from chatcompact.billing.policies import EVERYTHING, OURS, POLICIES, WINDOW, Policy
-from chatcompact.billing.replay import Replay
 from chatcompact.cli.figures import short
 from chatcompact.cli.report.charts import line_chart
 from chatcompact.cli.report.sections import Grid, Section, dearest, scope, sections, title
 from chatcompact.cli.report.terms import Report, Terms
 from chatcompact.cli.terminal import harmless
+from chatcompact.replay.advice import advice, turn_costs
+from chatcompact.replay.playing import Replay
+from chatcompact.replay.policies import EVERYTHING, OURS, POLICIES, WINDOW, Policy
 
 _HEADROOM = 2  # A line that dwarfs the rest runs off its chart, so that the rest can be told apart.
 _STYLE = """

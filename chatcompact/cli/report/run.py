@@ -10,9 +10,6 @@ from typing import NamedTuple
 
 import typer
 
-from chatcompact.billing.policies import OURS
-from chatcompact.billing.replay import SWEEP_BUDGETS_TOKENS, replay
-from chatcompact.billing.script import script_of
 from chatcompact.cli.batch import in_parallel, reading_notices, report_failure
 from chatcompact.cli.report.data import CSV_HEADING, csv_rows, json_fields
 from chatcompact.cli.report.page import page
@@ -21,6 +18,9 @@ from chatcompact.cli.report.terms import Report, Terms
 from chatcompact.cli.sources import Source, check_targets, find_sources, write_file
 from chatcompact.cli.terminal import as_json, counted, print_table, say, show, table
 from chatcompact.errors import BudgetTooSmall, ChatError
+from chatcompact.replay.playing import SWEEP_BUDGETS_TOKENS, replay
+from chatcompact.replay.policies import OURS
+from chatcompact.replay.script import script_of
 
 _WIDTH = 80
 

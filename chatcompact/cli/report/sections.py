@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from chatcompact.billing.advice import NEAR_CHEAPEST, Trial, advice, best_budget, break_even, outgrown_at, trials
-from chatcompact.billing.bills import MISS_CAUSES, Totals
-from chatcompact.billing.policies import EVERYTHING, OURS, POLICIES, SUMMARY_TOKENS, WINDOW, Policy
-from chatcompact.billing.prices import Tariff
-from chatcompact.billing.replay import Replay, totals_of
 from chatcompact.cli.figures import UNKNOWN, percent, short, usd
 from chatcompact.cli.report.terms import Report, Terms
 from chatcompact.cli.terminal import counted
+from chatcompact.providers.prices import Tariff
+from chatcompact.replay.advice import NEAR_CHEAPEST, Trial, advice, best_budget, break_even, outgrown_at, trials
+from chatcompact.replay.bills import MISS_CAUSES, Totals
+from chatcompact.replay.playing import Replay, totals_of
+from chatcompact.replay.policies import EVERYTHING, OURS, POLICIES, SUMMARY_TOKENS, WINDOW, Policy
 
 DEAREST_CHATS = 10
 

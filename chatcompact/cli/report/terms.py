@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from chatcompact.billing.bills import Service
-from chatcompact.billing.caches import rule_for
-from chatcompact.billing.prices import Prices
-from chatcompact.billing.replay import Replay
-from chatcompact.chats.cards import read_card
 from chatcompact.cli.options import Settings
+from chatcompact.formats.cards import read_card
+from chatcompact.providers.caches import rule_for
+from chatcompact.providers.prices import Prices
+from chatcompact.replay.bills import Service
+from chatcompact.replay.playing import Replay
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
 
 

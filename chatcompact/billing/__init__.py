@@ -1,1 +1,0 @@
-"""Prices, providers' cache rules, and the policies that replay compares."""

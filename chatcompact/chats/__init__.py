@@ -1,1 +1,0 @@
-"""Messages, chat files, and telling story from markup."""

@@ -1,1 +1,0 @@
-"""What is written for other programs to read: SillyTavern chats, lorebooks and Markdown. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""Chat files and requests in, and files for other programs out."""

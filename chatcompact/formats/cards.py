@@ -1,0 +1,62 @@
+"""The text that a character card, as PNG or JSON, adds to every prompt."""
+
+import base64
+import json
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from chatcompact.chat import Message, whole_characters
+from chatcompact.errors import SettingsError
+from chatcompact.formats.sillytavern import as_sent
+
+MAX_CARD_BYTES = 128 * 2**20
+
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_CHUNK_HEADER = struct.Struct(">I4s")
+_CHECKSUM_BYTES = 4
+# The greetings are left out, because the chat's first message is one of them.
+_FIELDS = ("system_prompt", "description", "personality", "scenario", "mes_example", "post_history_instructions")
+
+
+def read_card(path: Path) -> str:
+    try:
+        with path.expanduser().open("rb") as file:
+            data = file.read(MAX_CARD_BYTES + 1)
+    except OSError as error:
+        raise SettingsError(f"cannot read the card {path}: {error.strerror}") from error
+    if len(data) > MAX_CARD_BYTES:
+        raise SettingsError(f"{path}: over the limit of {MAX_CARD_BYTES >> 20} MiB a card")
+    try:
+        return _prompt_text(json.loads(_embedded_json(data) if data.startswith(_PNG_SIGNATURE) else data))
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        raise SettingsError(
+            f"{path}: not a character card; export the character from SillyTavern as PNG or JSON"
+        ) from None
+
+
+def _embedded_json(png: bytes) -> bytes:
+    texts = dict(_text_chunks(png))
+    return base64.b64decode(texts.get(b"ccv3") or texts.get(b"chara", b""))
+
+
+def _text_chunks(png: bytes) -> Iterator[tuple[bytes, bytes]]:
+    start = len(_PNG_SIGNATURE) + _CHUNK_HEADER.size
+    while start <= len(png):
+        length, kind = _CHUNK_HEADER.unpack_from(png, start - _CHUNK_HEADER.size)
+        if kind == b"tEXt":
+            keyword, _, text = png[start : start + length].partition(b"\0")
+            yield keyword.lower(), text
+        start += length + _CHECKSUM_BYTES + _CHUNK_HEADER.size
+
+
+def _prompt_text(card: dict[str, Any]) -> str:
+    card = card.get("data") or card  # Version 1 has its fields at the top.
+    if card.keys().isdisjoint(_FIELDS):
+        raise ValueError("none of a card's fields")
+    note = (card.get("extensions") or {}).get("depth_prompt") or {}
+    lore = (card.get("character_book") or {}).get("entries") or []
+    always = [entry.get("content") for entry in lore if entry.get("constant") and entry.get("enabled", True)]
+    text = whole_characters("\n".join(filter(None, [*map(card.get, _FIELDS), note.get("prompt"), *always])))
+    return as_sent(Message("system", text), "", whole_characters(card.get("name") or "")).text

@@ -1,0 +1,49 @@
+"""Open a chat file and tell which format it is in. The file is only ever read."""
+
+import os
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+import orjson
+
+from chatcompact.chat import Chat
+from chatcompact.errors import ChatError
+from chatcompact.formats.openai import messages_from
+from chatcompact.formats.rows import HOW_TO_EXPORT, MAX_FILE_BYTES, read_rows
+from chatcompact.formats.sillytavern import chat_from_rows, is_header
+
+
+def read_chat(path: str | os.PathLike[str], *, include_hidden: bool = False) -> Chat:
+    """Read a SillyTavern export, or OpenAI-style messages as JSON or JSON Lines."""
+    path = Path(path)
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ChatError(f"{path}: over the limit of 1 GiB a file")
+        with path.open("rb") as file:
+            return replace(parse_chat(file, str(path), include_hidden=include_hidden), path=path.resolve())
+    except OSError as error:
+        raise ChatError(f"{path}: {error.strerror}") from error
+
+
+def parse_chat(file: BinaryIO, name: str, *, include_hidden: bool = False) -> Chat:
+    warnings: list[str] = []
+    rest = read_rows(file, name, warnings)
+    if (first := next(rest, None)) is None:
+        return Chat(())
+    (place, row), rows = first, chain([first], rest)
+    if "mes" in row or is_header(row):
+        chat = chat_from_rows(rows, include_hidden=include_hidden)
+    elif "role" in row:
+        items = [row for _, row in rows]
+        try:
+            orjson.dumps([items])  # Unknown fields go back out, and orjson reads deeper than it writes.
+            chat = Chat(tuple(messages_from(items)))
+        except orjson.JSONEncodeError:
+            raise ChatError(f"{name}: a field is nested too deeply") from None
+        except ChatError as error:
+            raise ChatError(f"{name}: {error}") from None
+    else:
+        raise ChatError(f"{place}: not a SillyTavern or OpenAI-style chat; {HOW_TO_EXPORT}")
+    return replace(chat, warnings=tuple(warnings))

@@ -1,0 +1,1 @@
+"""Bringing back what was folded: when to search, and the search."""

@@ -1,1 +1,0 @@
-"""The live proxy: an OpenAI-compatible server around one `Compactor`."""

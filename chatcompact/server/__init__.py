@@ -1,0 +1,1 @@
+"""The live proxy, and the API behind the SillyTavern extension."""
