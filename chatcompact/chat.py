@@ -29,6 +29,9 @@ class Message(NamedTuple):
     original: Mapping[str, Any] | None = None  # The caller's own dict, which goes back out untouched.
     passing: bool = False  # The caller's own text (card, lore, a moving note): never hashed, counted or folded.
     carried: "Carried | None" = None  # On a chat's first message, so that a list of its messages keeps its memory.
+    beside: str = ""  # Text that is sent and counted, but is not story, such as reasoning.
+    media_tokens: int = 0  # What its pictures and the like are reckoned to take.
+    opaque_bytes: int = 0  # About how much `original` holds besides the text.
 
     @property
     def speaker(self) -> str:

@@ -196,7 +196,7 @@ class Compactor:
         try:
             yield chronicle, len(messages), asides, ledger
         finally:
-            for name, keys in chronicle.shelf.changes().items():
+            for name, keys in chronicle.volume_cache.changes().items():
                 ledger.replace(name, keys)
             ledger.save()
         with self._lock:

@@ -7,6 +7,7 @@ from typing import Any
 
 from chatcompact.chat import Carried
 from chatcompact.summarizers.request import Request
+from chatcompact.text.cast import Person
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Part:
 @dataclass(frozen=True, kw_only=True)
 class Summary:
     text: str
+    cast: list[Person]  # The most prominent first.
     pinned: str
     earlier: str  # The notes carried over from the chat that this one continues.
     parts: list[Part]

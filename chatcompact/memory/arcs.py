@@ -6,7 +6,8 @@ Groups end where a hash says, like chapters, so an edit or a new budget finds mo
 from collections.abc import Sequence
 from zlib import crc32
 
-from chatcompact.memory.notes import Notes, render
+from chatcompact.memory.lines import render
+from chatcompact.memory.notes import Scene
 from chatcompact.tokens import Count, rough_tokens
 
 _GROUP_SIZES = (3, 7)
@@ -15,11 +16,11 @@ _ARC_TOKENS = (120, 800)
 _TOLERANCE = 1.25  # A block this little over its allowance sheds a few lines, which is free.
 
 
-def next_merges(notes: Sequence[Notes], allowance_tokens: int, count: Count) -> list[range]:
+def next_merges(notes: Sequence[Scene], allowance_tokens: int, count: Count) -> list[range]:
     """The oldest groups, as many as it takes to fit. No group if the block fits or cannot shrink."""
     # Arcs are sized without a tokenizer, so that every budget and chat model shares them.
     excess = _size(notes) * (
-        1 - allowance_tokens * _TOLERANCE / max(1, sum(count(render(some.lines)) for some in notes))
+        1 - allowance_tokens * _TOLERANCE / max(1, sum(count(render(some.notes)) for some in notes))
     )
     merges = []
     start = 0
@@ -36,14 +37,14 @@ def next_merges(notes: Sequence[Notes], allowance_tokens: int, count: Count) -> 
     return merges
 
 
-def arc_allowance(group: Sequence[Notes]) -> int:
+def arc_allowance(group: Sequence[Scene]) -> int:
     least, most = _ARC_TOKENS
     return min(most, max(least, int(_size(group) * _SHRINK)))
 
 
-def _ends_group(notes: Notes) -> bool:
+def _ends_group(notes: Scene) -> bool:
     return crc32("".join(notes.sources).encode()) % 3 == 0
 
 
-def _size(notes: Sequence[Notes]) -> int:
-    return sum(rough_tokens(render(some.lines)) for some in notes)
+def _size(notes: Sequence[Scene]) -> int:
+    return sum(rough_tokens(render(some.notes)) for some in notes)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from chatcompact.chat import Carried
 from chatcompact.memory.assembly import memory_tokens, pin_lines
 from chatcompact.memory.edits import Placed, corrections_among
-from chatcompact.memory.notes import Notes, read_lines
+from chatcompact.memory.notes import Scene, read_lines
 from chatcompact.memory.plan import MIN_MEMORY_TOKENS, Limits
 from chatcompact.memory.selecting import KEPT_WEIGHT, WRITTEN_WEIGHT
 from chatcompact.tokens import Count
@@ -43,9 +43,9 @@ class Given:
         self.pinned_text = pin_lines(self.pins.values())
         self._corrected = corrections_among(placed)
         self.corrections = [
-            Notes(each.start, each.stop, (), *read_lines(each.edit.text, KEPT_WEIGHT)) for each in self._corrected
+            Scene(each.start, each.stop, (), *read_lines(each.edit.text, KEPT_WEIGHT)) for each in self._corrected
         ]
-        self.correction_tokens = [sum(count(line.text) + 1 for line in notes.lines) for notes in self.corrections]
+        self.correction_tokens = [sum(count(line.text) + 1 for line in notes.notes) for notes in self.corrections]
         self.carried = carried
         self.carried_tokens = count(carried.notes) + 1 if carried.notes else 0
         self._pin_tokens = memory_tokens(self.pinned_text or " ", count) + 1 if self.pins or carried.notes else 0
@@ -68,19 +68,19 @@ class Given:
         return [
             f"correction {each.edit.id} does not fit in memory whole; shorten it, or raise the budget"
             for each, notes in zip(self._corrected, self.corrections, strict=True)
-            if notes.stop <= cut and not all(line.text in summary for line in notes.lines)
+            if notes.stop <= cut and not all(line.text in summary for line in notes.notes)
         ]
 
-    def carried_notes(self) -> Notes:
+    def carried_notes(self) -> Scene:
         lines, _ = read_lines(self.carried.notes, WRITTEN_WEIGHT)
         kept = set(self.carried.corrected)
-        return Notes(
+        return Scene(
             0, 0, (), tuple(line._replace(weight=KEPT_WEIGHT) if line.text in kept else line for line in lines)
         )
 
     def carrying(self, notes: str, chat_tokens: int) -> Carried:
         """These notes and the pins, as the chat that continues this one receives them."""
-        typed = {line.text for some in self.corrections for line in some.lines}.union(self.carried.corrected)
+        typed = {line.text for some in self.corrections for line in some.notes}.union(self.carried.corrected)
         return Carried(
             notes=notes,
             corrected=[line for line in notes.split("\n") if line in typed],

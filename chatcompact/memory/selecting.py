@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from itertools import chain
 from math import fsum, log, log1p
 
-from chatcompact.memory.notes import Line, Notes, render
+from chatcompact.memory.lines import render
+from chatcompact.memory.notes import Note, Scene
 from chatcompact.text.trimming import trimmed
 from chatcompact.text.words import is_scrap, terms
 from chatcompact.tokens import Count, rough_tokens
@@ -23,7 +24,7 @@ _POOL = 6  # Lines are weighed against each other until there are this many time
 _MOST_MISFITS = 8  # How many lines may be too long for what is left before the search for a shorter one ends.
 
 
-def select(notes: Sequence[Notes], allowance_tokens: int, count: Count, *, gist: bool = False) -> list[Notes]:
+def select(notes: Sequence[Scene], allowance_tokens: int, count: Count, *, gist: bool = False) -> list[Scene]:
     """What is left of each of the notes. Rendered, with a line break after each line, they fit the allowance.
 
     For the `gist` of a story, the words that count are those that it keeps coming back to.
@@ -46,7 +47,7 @@ def select(notes: Sequence[Notes], allowance_tokens: int, count: Count, *, gist:
 
     queue = [(-worth(number), number) for number in range(len(pool))]
     heapq.heapify(queue)
-    turns: dict[tuple[int, int], tuple[dict[int, Line], int]] = {}
+    turns: dict[tuple[int, int], tuple[dict[int, Note], int]] = {}
     said: set[str] = set()
     misfits = 0
     while queue and misfits < _MOST_MISFITS:
@@ -60,29 +61,30 @@ def select(notes: Sequence[Notes], allowance_tokens: int, count: Count, *, gist:
         if (line.text in said or (misfits and is_scrap(line_terms[number]))) and line.weight < KEPT_WEIGHT:
             continue
         # A message's lines share one label, so a line costs what it adds to its message.
-        together, before = turns.get((which, line.turn), ({}, 0))
+        turn = which, place if line.message is None else line.message
+        together, before = turns.get(turn, ({}, 0))
         together = dict(sorted({**together, place: line}.items()))
         size = count(render(together.values()) + "\n")
         if size - before > allowance_tokens:
             misfits += bool(turns)
             continue
         allowance_tokens -= size - before
-        turns[which, line.turn] = together, size
+        turns[turn] = together, size
         said.add(line.text)
         for term in line_terms[number]:
             novelty[term] *= 0.3
-    lines: list[list[Line]] = [[] for _ in notes]
+    lines: list[list[Note]] = [[] for _ in notes]
     for (which, _), (together, _) in sorted(turns.items()):
         lines[which] += together.values()
-    return [some._replace(lines=tuple(kept)) for some, kept in zip(notes, lines, strict=True)]
+    return [some._replace(notes=tuple(kept)) for some, kept in zip(notes, lines, strict=True)]
 
 
-def _pool(notes: Sequence[Notes], allowance_tokens: int) -> list[tuple[int, int, Line]]:
+def _pool(notes: Sequence[Scene], allowance_tokens: int) -> list[tuple[int, int, Note]]:
     size = max(40, _POOL * allowance_tokens // 20)
-    least = min(heapq.nlargest(size, [line.weight for some in notes for line in some.lines]), default=0)
+    least = min(heapq.nlargest(size, [line.weight for some in notes for line in some.notes]), default=0)
     return [
         (which, place, line)
         for which, some in enumerate(notes)
-        for place, line in enumerate(some.lines)
+        for place, line in enumerate(some.notes)
         if line.weight >= least
     ]

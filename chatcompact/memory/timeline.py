@@ -10,23 +10,23 @@ from chatcompact.chat import Message
 from chatcompact.memory.anchors import Marks
 from chatcompact.memory.chapters import Chapters, Passage
 from chatcompact.memory.plan import Limits, Planner
-from chatcompact.memory.volumes import Shelf, by_volume
+from chatcompact.memory.volumes import VolumeCache, by_volume
 from chatcompact.recall.index import Index
 from chatcompact.text.markup import story_of
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Tokenizer
 
 
 class Timeline:
-    def __init__(self, limits: Limits, tokenizer: Tokenizer, shelf: Shelf) -> None:
+    def __init__(self, limits: Limits, tokenizer: Tokenizer, volume_cache: VolumeCache) -> None:
         self.messages: list[Message] = []
         self.offsets = [0]  # offsets[n] is the size of the first n messages, in tokens.
         self.chapters = Chapters()
-        self.index = Index(self.chapters.passages, shelf)
+        self.index = Index(self.chapters.passages, volume_cache)
         self.marks = Marks(self.chapters.passages)
         self.corrected: list[range] = []  # The messages whose notes are the user's own. Its owner keeps this.
         self.planner = Planner(limits, self.messages, self.offsets, self.chapters.ends)
         self._tokenizer = tokenizer
-        self._shelf = shelf
+        self._volume_cache = volume_cache
 
     def shared_length(self, messages: list[Message]) -> int:
         """How many messages at the start are the same. Comparing slices keeps the work out of Python."""
@@ -51,7 +51,7 @@ class Timeline:
         last_reply = next((message.text for message in reversed(self.messages) if message.role == "assistant"), "")
         new = messages[shared_length:]
         contents = [message.content for message in new]
-        sizes = by_volume(self._shelf, f"sizes {self._tokenizer.name}", shared_length, contents, self._sizes)
+        sizes = by_volume(self._volume_cache, f"sizes {self._tokenizer.name}", shared_length, contents, self._sizes)
         for message, size in zip(new, chain.from_iterable(sizes), strict=True):
             story = story_of(message.text, generated=message.role == "assistant", previous=last_reply)
             self.chapters.append(Passage(message.speaker, message.role, *story))

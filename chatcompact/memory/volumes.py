@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 # Given a name for the work, a volume's start and texts, and how to do the work: its result, which must suit JSON.
-Shelf = Callable[[str, int, Sequence[str], Callable[[], Any]], Any]
+VolumeCache = Callable[[str, int, Sequence[str], Callable[[], Any]], Any]
 
 VOLUME_MESSAGES = 200
 
 
 def by_volume(
-    shelf: Shelf, name: str, start: int, texts: Sequence[str], work: Callable[[int, Sequence[str]], T]
+    volume_cache: VolumeCache, name: str, start: int, texts: Sequence[str], work: Callable[[int, Sequence[str]], T]
 ) -> Iterator[T]:
     """The results of `work` on each stretch of the texts, whose first is message `start`. Whole volumes are shelved."""
     first = start
@@ -21,5 +21,5 @@ def by_volume(
         stop = first - first % VOLUME_MESSAGES + VOLUME_MESSAGES
         some = texts[first - start : stop - start]
         whole = len(some) == VOLUME_MESSAGES
-        yield shelf(name, first, some, partial(work, first, some)) if whole else work(first, some)
+        yield volume_cache(name, first, some, partial(work, first, some)) if whole else work(first, some)
         first = stop

@@ -14,7 +14,7 @@ from chatcompact.memory.assembly import Aside, joined, memory_text, memory_token
 from chatcompact.memory.chapters import Chapters
 from chatcompact.memory.edits import Placed, place
 from chatcompact.memory.given import Given, Reserve
-from chatcompact.memory.notes import render
+from chatcompact.memory.lines import render
 from chatcompact.memory.plan import MIN_MEMORY_TOKENS, Fold, Limits
 from chatcompact.memory.selecting import select
 from chatcompact.memory.timeline import Timeline
@@ -25,7 +25,7 @@ from chatcompact.pipeline.scribe import Scribe
 from chatcompact.recall.choosing import Recall, tokens_of
 from chatcompact.results import Prompt
 from chatcompact.store.base import Store
-from chatcompact.store.shelf import StoredShelf
+from chatcompact.store.shelf import StoredVolumes
 from chatcompact.tokens import Recounter, Tokenizer
 
 if TYPE_CHECKING:
@@ -49,8 +49,8 @@ class Chronicle:
         store: Store,
         meaning: "Callable[[Chapters], Meaning] | None",
     ) -> None:
-        self.shelf = StoredShelf(store)
-        self.timeline = Timeline(limits, tokenizer, self.shelf)
+        self.volume_cache = StoredVolumes(store)
+        self.timeline = Timeline(limits, tokenizer, self.volume_cache)
         self.limits = limits
         self.tokenizer = tokenizer
         self.scribe = scribe
@@ -122,7 +122,7 @@ class Chronicle:
         """What is kept of the chat that this one continues. Its *now* lasts until this chat has its own."""
         if not fold.blocks and reserve.carried == self.given.carried_tokens:
             return self._carried.notes
-        return render(select([self.given.carried_notes()], reserve.carried, self.tokenizer.count)[0].lines)
+        return render(select([self.given.carried_notes()], reserve.carried, self.tokenizer.count)[0].notes)
 
     def now(self, fold: Fold, drafts: Sequence[Draft]) -> str:
         if not drafts:

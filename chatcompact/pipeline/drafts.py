@@ -12,7 +12,8 @@ import orjson
 from chatcompact.memory import selecting
 from chatcompact.memory.chapters import Chapter, Chapters
 from chatcompact.memory.given import Given
-from chatcompact.memory.notes import Notes, render
+from chatcompact.memory.lines import render
+from chatcompact.memory.notes import Scene
 from chatcompact.memory.plan import Block
 from chatcompact.pipeline.ledger import Ledger
 from chatcompact.pipeline.scribe import Scribe
@@ -90,7 +91,7 @@ class Drafter:
     def are_settled(self, blocks: Sequence[Block]) -> bool:
         return all(block in self._drafts for block in blocks)
 
-    def unmerged(self, start: int, stop: int, ledger: Ledger) -> list[Notes]:
+    def unmerged(self, start: int, stop: int, ledger: Ledger) -> list[Scene]:
         """Each chapter's notes in full, however long the chat."""
         chapters = self.uncorrected(start, stop)
         return self._with_corrections(start, stop, self._scribe.readable_notes(self._story, chapters, ledger))
@@ -114,7 +115,7 @@ class Drafter:
         for chapter in story.between(0, len(indexes)):
             yield chapter._replace(start=indexes[0] + chapter.start, stop=indexes[0] + chapter.stop)
 
-    def _merged(self, blocks: Sequence[Block], by_block: Sequence[list[Notes]], ledger: Ledger) -> list[list[Notes]]:
+    def _merged(self, blocks: Sequence[Block], by_block: Sequence[list[Scene]], ledger: Ledger) -> list[list[Scene]]:
         """Merge each run of notes between corrections on its own, so that the story stays in order."""
         runs = [_runs(notes) for notes in by_block]
         allowances = [
@@ -130,7 +131,7 @@ class Drafter:
             for block, some in zip(blocks, runs, strict=True)
         ]
 
-    def _with_corrections(self, start: int, stop: int, notes: list[Notes]) -> list[Notes]:
+    def _with_corrections(self, start: int, stop: int, notes: list[Scene]) -> list[Scene]:
         corrections = [some for some in self._given.corrections if start <= some.start < stop]
         return sorted([*notes, *corrections], key=lambda some: some.start)
 
@@ -138,22 +139,22 @@ class Drafter:
         sized = zip(self._given.corrections, self._given.correction_tokens, strict=True)
         return sum(tokens for notes, tokens in sized if block.start <= notes.start < block.stop)
 
-    def _draft(self, block: Block, notes: list[Notes]) -> Draft:
-        lines = [some.lines for some in notes]
+    def _draft(self, block: Block, notes: list[Scene]) -> Draft:
+        lines = [some.notes for some in notes]
         key = key_for("free", "block", selecting.VERSION, self._tokenizer.name, block.tokens, lines)
         worth_storing = block.tokens >= _STORED_FROM_TOKENS
         if worth_storing and (stored := self._store.read(key)):
             texts = orjson.loads(stored)
         else:
-            texts = [render(some.lines) for some in selecting.select(notes, block.tokens, self._tokenizer.count)]
+            texts = [render(some.notes) for some in selecting.select(notes, block.tokens, self._tokenizer.count)]
             if worth_storing:
                 self._store.write(key, orjson.dumps(texts))
         parts = [(some.start, some.stop, text) for some, text in zip(notes, texts, strict=True)]
         return Draft(key, parts, notes[-1].now if notes else "", any(some.stand_in for some in notes))
 
 
-def _runs(notes: Sequence[Notes]) -> list[list[Notes]]:
-    runs: list[list[Notes]] = []
+def _runs(notes: Sequence[Scene]) -> list[list[Scene]]:
+    runs: list[list[Scene]] = []
     for some in notes:
         if not runs or some.start > runs[-1][-1].stop:
             runs.append([])

@@ -9,7 +9,7 @@ from chatcompact.chat import whole_characters
 from chatcompact.errors import ChatError, SettingsError
 from chatcompact.memory.assembly import joined
 from chatcompact.memory.edits import Edit, Placed, corrections_among, lost, overlap
-from chatcompact.memory.notes import render
+from chatcompact.memory.lines import render
 from chatcompact.pipeline.chronicle import Chronicle
 from chatcompact.pipeline.editbook import EditBook, Edits
 from chatcompact.pipeline.ledger import Ledger
@@ -39,7 +39,7 @@ class Editor:
         notes = self._chronicle.drafter.unmerged(start, stop, self._ledger)
         begun_earlier = [each.edit.text for each in self.corrections(number) if each.start < start]
         now = f"Now: {notes[-1].now}" if notes and notes[-1].now else ""
-        return joined([*begun_earlier, *(render(some.lines) for some in notes), now])
+        return joined([*begun_earlier, *(render(some.notes) for some in notes), now])
 
     def correct(self, number: int, text: str) -> None:
         # An edit earlier in the chat can move a chapter's ends into the middle of a correction.

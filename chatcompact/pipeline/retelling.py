@@ -1,28 +1,22 @@
 """A chat told up to a point of our choosing, not the plan's: a summary of all of it, or the memory for an export."""
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Sequence
 
 from chatcompact.errors import BudgetTooSmall
 from chatcompact.memory.assembly import Aside, joined, memory_text, prompt_messages
 from chatcompact.memory.given import Reserve
-from chatcompact.memory.notes import Line, Notes, render
+from chatcompact.memory.lines import render
 from chatcompact.memory.plan import MIN_MEMORY_TOKENS, Fold, Limits, Planner
-from chatcompact.memory.selecting import select
 from chatcompact.memory.timeline import Timeline
 from chatcompact.pipeline.chronicle import Chronicle
 from chatcompact.pipeline.drafts import Draft
 from chatcompact.pipeline.ledger import Ledger
-from chatcompact.pipeline.scribe import BRIEF_TOKENS
 from chatcompact.results import Part, Prompt, Summary
-from chatcompact.summarizers.offline import POINTS_BACK
-from chatcompact.text.salience import weight_of
-from chatcompact.text.sentences import sentences
-from chatcompact.text.words import is_chinese
-from chatcompact.tokens import rough_tokens
+from chatcompact.summarizers.offline import take_notes
+from chatcompact.summarizers.overview import overview
+from chatcompact.text.cast import Cast
 
-_FEW_ROWS = 20
 _EXPORTED_TAIL_SHARE = 0.5  # Of the budget, at most, unless the newest message alone is larger.
 _EXPORTED_MEMORY_SHARE = 0.75
 
@@ -35,21 +29,27 @@ def summary(chronicle: Chronicle, length: int, ledger: Ledger, *, brief: bool, b
     timeline.limit(reserve.taken_from(chronicle.limits))
     fold = timeline.planner.whole(length) if length else Fold()
     if by_chapter and not brief:
-        drafts, earlier = _by_chapter(chronicle, length, ledger), render(chronicle.given.carried_notes().lines)
+        drafts, earlier = _by_chapter(chronicle, length, ledger), render(chronicle.given.carried_notes().notes)
     else:
         blocks = drafter.widened(fold.blocks, reserve.corrections)
         drafts, earlier = drafter.drafted(blocks, "summary", ledger), chronicle.earlier(fold, reserve)
     parts, now = _parts(timeline, drafts), chronicle.now(fold, drafts)
+    people = Cast(timeline.chapters, chronicle.volume_cache)
+    cast = people.people(length)
     told = [earlier, *(part.text for part in parts)]
     text = joined([*told, now], "\n\n")
     if brief and text:
         written = length and chronicle.scribe.brief(text, timeline.chapters, length, ledger)
-        text = written or _recap(timeline, length, told, now)
+        text = written or overview(
+            [take_notes(chapter, people.context(chapter)) for chapter in timeline.chapters.between(0, length)],
+            cast,
+            now,
+        )
     if brief and by_chapter:
         parts = _parts(timeline, _by_chapter(chronicle, length, ledger))
-        earlier = render(chronicle.given.carried_notes().lines)
+        earlier = render(chronicle.given.carried_notes().notes)
     text = joined([pinned, text], "\n\n")
-    return Summary(text=text, pinned=pinned, earlier=earlier, parts=parts, now=now, work=ledger.work)
+    return Summary(text=text, cast=cast, pinned=pinned, earlier=earlier, parts=parts, now=now, work=ledger.work)
 
 
 def export(chronicle: Chronicle, length: int, asides: Sequence[Aside], ledger: Ledger) -> Prompt:
@@ -101,7 +101,7 @@ def _whole(timeline: Timeline, reserve: Reserve, limits: Limits, length: int) ->
 
 def _by_chapter(chronicle: Chronicle, length: int, ledger: Ledger) -> list[Draft]:
     return [
-        Draft("", [(notes.start, notes.stop, render(notes.lines))], notes.now, notes.stand_in)
+        Draft("", [(notes.start, notes.stop, render(notes.notes))], notes.now, notes.stand_in)
         for notes in chronicle.drafter.unmerged(0, length, ledger)
     ]
 
@@ -126,21 +126,3 @@ def _parts(timeline: Timeline, drafts: Sequence[Draft]) -> list[Part]:
             )
         )
     return parts
-
-
-def _recap(timeline: Timeline, length: int, texts: Sequence[str], now: str) -> str:
-    """Who, what happened, and what they want now."""
-    story = joined(texts)
-    turns = Counter(message.speaker for message in timeline.messages[:length] if message.role in ("user", "assistant"))
-    names = [name for name, _ in turns.most_common(8)]
-    who = (f"人物：{'、'.join(names)}" if is_chinese(story) else f"Who: {', '.join(names)}") if names else ""
-    rows = [row.partition(": ") for row in story.split("\n")]
-    lines = tuple(
-        # A story's opening sets out what is at stake, and its close says how that stands.
-        Line(sentence.line, weight_of(sentence) + 2 * abs(1 - 2 * turn / len(rows)) ** 2, speaker if said else "", turn)
-        for turn, (speaker, _, said) in enumerate(rows)
-        for sentence in sentences(said or speaker, "")
-        if len(rows) < _FEW_ROWS or not sentence.text.startswith(POINTS_BACK)  # So few lines leave "she" nameless.
-    )
-    (kept,) = select([Notes(0, 0, (), lines)], BRIEF_TOKENS - rough_tokens(who + now), rough_tokens, gist=True)
-    return joined([who, render(kept.lines), now], "\n\n")

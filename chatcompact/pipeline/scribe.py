@@ -9,12 +9,14 @@ import orjson
 from chatcompact.errors import SettingsError
 from chatcompact.memory.arcs import arc_allowance, next_merges
 from chatcompact.memory.chapters import Chapter, Chapters
-from chatcompact.memory.notes import Line, Notes, read_lines, render
+from chatcompact.memory.lines import render
+from chatcompact.memory.notes import Note, Scene, read_lines
 from chatcompact.memory.selecting import WRITTEN_WEIGHT, select
 from chatcompact.pipeline.ledger import Ledger
 from chatcompact.store.base import Store, key_for
 from chatcompact.summarizers import offline
 from chatcompact.summarizers.request import Order, Request
+from chatcompact.text.cast import Cast
 from chatcompact.tokens import Count, rough_tokens
 
 if TYPE_CHECKING:
@@ -29,26 +31,27 @@ _LEAD_IN_BYTES = 200
 class Scribe:
     def __init__(self, store: Store, dispatcher: "Dispatcher | None") -> None:
         self._store = store
+        self._casts: dict[Chapters, Cast] = {}
         self.dispatcher = dispatcher
         self.background = dispatcher is not None and dispatcher.background
         self.dry_run = dispatcher is not None and dispatcher.dry_run
 
-    def notes(self, story: Chapters, chapters: Sequence[Chapter], ledger: Ledger) -> list[Notes]:
+    def notes(self, story: Chapters, chapters: Sequence[Chapter], ledger: Ledger) -> list[Scene]:
         if self.dispatcher is None:
-            return [self._embedded(chapter, ledger) for chapter in chapters]
+            return [self._embedded(story, chapter, ledger) for chapter in chapters]
         orders = {chapter: notes_order(story, chapter) for chapter in chapters if chapter.transcript}
         texts = dict(zip(orders, self.dispatcher.fill(list(orders.values()), ledger), strict=True))
         notes = []
         for chapter in chapters:
             if chapter not in orders:
-                notes.append(Notes(chapter.start, chapter.stop, (chapter.id,), ()))
+                notes.append(Scene(chapter.start, chapter.stop, (chapter.id,), ()))
             elif text := texts[chapter]:
                 notes.append(_written(orders[chapter], text, WRITTEN_WEIGHT))
             else:
-                notes.append(_shortened(orders[chapter], [self._embedded(chapter, ledger)]))
+                notes.append(_shortened(orders[chapter], [self._embedded(story, chapter, ledger)]))
         return notes
 
-    def readable_notes(self, story: Chapters, chapters: Sequence[Chapter], ledger: Ledger) -> list[Notes]:
+    def readable_notes(self, story: Chapters, chapters: Sequence[Chapter], ledger: Ledger) -> list[Scene]:
         """Notes to be read as they are. The embedded summariser's are made long, for a merge to choose from."""
         notes = self.notes(story, chapters, ledger)
         if self.dispatcher:
@@ -73,8 +76,8 @@ class Scribe:
             self.dispatcher.send_later(orders, ledger)
 
     def merged(
-        self, blocks: Sequence[list[Notes]], allowances: Sequence[int], count: Count, ledger: Ledger
-    ) -> list[list[Notes]]:
+        self, blocks: Sequence[list[Scene]], allowances: Sequence[int], count: Count, ledger: Ledger
+    ) -> list[list[Scene]]:
         """Have the model merge each block's notes, level by level, until they are near its allowance."""
         blocks = [list(notes) for notes in blocks]
         level = 0
@@ -99,15 +102,20 @@ class Scribe:
         order = Order(Request(task="brief", text=summary, allowance_tokens=BRIEF_TOKENS), 0, stop, sources)
         return self.dispatcher.fill([order], ledger)[0]
 
-    def _embedded(self, chapter: Chapter, ledger: Ledger) -> Notes:
+    def _cast(self, story: Chapters) -> Cast:
+        if story not in self._casts:
+            self._casts[story] = Cast(story, lambda name, start, texts, make: make())
+        return self._casts[story]
+
+    def _embedded(self, story: Chapters, chapter: Chapter, ledger: Ledger) -> Scene:
         key = key_for("free", "notes", offline.VERSION, chapter.id)
         ledger.use(key, [chapter.id])
         if stored := self._store.read(key):
             ledger.work.cache_hits += 1
             lines, now = orjson.loads(stored)
-            return Notes(chapter.start, chapter.stop, (chapter.id,), tuple(map(Line._make, lines)), now)
-        notes = offline.take_notes(chapter)
-        self._store.write(key, orjson.dumps([notes.lines, notes.now], default=list))
+            return Scene(chapter.start, chapter.stop, (chapter.id,), tuple(map(Note._make, lines)), now)
+        notes = offline.take_notes(chapter, self._cast(story).context(chapter))
+        self._store.write(key, orjson.dumps([notes.notes, notes.now], default=list))
         ledger.work.summarizer_calls += 1
         return notes
 
@@ -123,8 +131,8 @@ def notes_order(story: Chapters, chapter: Chapter) -> Order:
 
 
 def _merges(
-    blocks: Sequence[list[Notes]], allowances: Sequence[int], count: Count
-) -> Iterator[tuple[list[Notes], slice]]:
+    blocks: Sequence[list[Scene]], allowances: Sequence[int], count: Count
+) -> Iterator[tuple[list[Scene], slice]]:
     for notes, allowance in zip(blocks, allowances, strict=True):
         for group in reversed(
             next_merges(notes, allowance, count)
@@ -132,18 +140,18 @@ def _merges(
             yield notes, slice(group.start, group.stop)
 
 
-def _arc_order(group: Sequence[Notes]) -> Order:
-    text = "\n".join(render(notes.lines) for notes in group if notes.lines)
+def _arc_order(group: Sequence[Scene]) -> Order:
+    text = "\n".join(render(notes.notes) for notes in group if notes.notes)
     request = Request(task="arc", text=text, allowance_tokens=arc_allowance(group))
     return Order(request, group[0].start, group[-1].stop, tuple(source for notes in group for source in notes.sources))
 
 
-def _written(order: Order, text: str, weight: float) -> Notes:
-    return Notes(order.start, order.stop, order.sources, *read_lines(text, weight))
+def _written(order: Order, text: str, weight: float) -> Scene:
+    return Scene(order.start, order.stop, order.sources, *read_lines(text, weight))
 
 
-def _shortened(order: Order, group: Sequence[Notes]) -> Notes:
+def _shortened(order: Order, group: Sequence[Scene]) -> Scene:
     """The embedded summariser's stand-in, as long as the model's reply would have been."""
     kept = select(group, order.request.allowance_tokens, rough_tokens)
-    lines, _ = read_lines("\n".join(render(notes.lines) for notes in kept), WRITTEN_WEIGHT)
-    return Notes(order.start, order.stop, order.sources, lines, group[-1].now, stand_in=True)
+    lines, _ = read_lines("\n".join(render(notes.notes) for notes in kept), WRITTEN_WEIGHT)
+    return Scene(order.start, order.stop, order.sources, lines, group[-1].now, stand_in=True)

@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from chatcompact.chat import Message
-from chatcompact.memory.notes import join_sentences
+from chatcompact.memory.lines import join_sentences
 from chatcompact.memory.plan import Fold
 from chatcompact.memory.timeline import Timeline
 from chatcompact.recall.callbacks import ASKS_WHEN, Callback, answer_test, months_named, read_callback

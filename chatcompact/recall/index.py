@@ -10,7 +10,7 @@ from math import log
 from typing import NamedTuple
 
 from chatcompact.memory.chapters import Passage
-from chatcompact.memory.volumes import Shelf, by_volume
+from chatcompact.memory.volumes import VolumeCache, by_volume
 from chatcompact.text.salience import weight_of
 from chatcompact.text.sentences import Sentence
 from chatcompact.text.voices import Voices
@@ -28,8 +28,8 @@ class Entry(NamedTuple):
 
 
 class Index:
-    def __init__(self, passages: Sequence[Passage], shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, passages: Sequence[Passage], volume_cache: VolumeCache) -> None:
+        self._volume_cache = volume_cache
         self.passages = passages
         self._length = 0
         self._postings: defaultdict[str, list[int]] = defaultdict(list)
@@ -77,7 +77,7 @@ class Index:
 
     def _extend(self, length: int) -> None:
         texts = [passage.text for passage in self.passages[self._length : length]]
-        for postings in by_volume(self._shelf, f"postings {_VERSION}", self._length, texts, _postings):
+        for postings in by_volume(self._volume_cache, f"postings {_VERSION}", self._length, texts, _postings):
             for key, numbers in postings.items():
                 self._postings[key] += numbers
         self._length = length

@@ -8,7 +8,7 @@ import orjson
 from chatcompact.store.base import Store, key_for
 
 
-class StoredShelf:
+class StoredVolumes:
     """One chat's. It remembers which entries it has used, for the chat's manifest."""
 
     def __init__(self, store: Store) -> None:

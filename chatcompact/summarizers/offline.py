@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from chatcompact.memory.chapters import Chapter
-from chatcompact.memory.notes import Line, Notes, join_sentences
+from chatcompact.memory.lines import join_sentences
+from chatcompact.memory.notes import Note, Scene
+from chatcompact.text.cast import Context
 from chatcompact.text.salience import weight_of
 from chatcompact.text.sentences import Sentence
 from chatcompact.text.trimming import trimmed
@@ -30,13 +32,14 @@ _WISH = re.compile(
 )
 
 
-def take_notes(chapter: Chapter) -> Notes:
+def take_notes(chapter: Chapter, context: Context) -> Scene:
+    """Follows from its arguments alone, so that it can be cached and run on any core."""
     voices = Voices([(passage.speaker, passage.text) for passage in chapter.passages])
     messages = [_with_referents(voices.sentences_of(turn)) for turn in range(len(chapter.passages))]
     lines = [
         line
         for turn, message in enumerate(messages)
-        for line in _weighed(message, turn, answers=turn > 0 and _asks(messages[turn - 1]))
+        for line in _weighed(message, chapter.start + turn, answers=turn > 0 and _asks(messages[turn - 1]))
     ]
     room = max(_LEAST_CHARACTERS, _KEPT_SHARE * sum(len(passage.text) for passage in chapter.passages))
     least = 0.0
@@ -45,7 +48,7 @@ def take_notes(chapter: Chapter) -> Notes:
         if room <= 0:
             break
     kept = tuple(line for line in lines if line.weight >= least)
-    return Notes(chapter.start, chapter.stop, (chapter.id,), kept, _now(messages[-4:]))
+    return Scene(chapter.start, chapter.stop, (chapter.id,), kept, _now(messages[-4:]))
 
 
 def _with_referents(message: list[Sentence]) -> list[Sentence]:
@@ -68,13 +71,13 @@ def _introduces(sentence: Sentence) -> bool:
     return sentence.spoken and len(sentence.text.encode()) < 60 and bool(_INTRODUCES.search(sentence.text))
 
 
-def _weighed(message: list[Sentence], turn: int, *, answers: bool) -> Iterator[Line]:
+def _weighed(message: list[Sentence], turn: int, *, answers: bool) -> Iterator[Note]:
     # A reply in several paragraphs tends to open with a reaction and close with a cue for the user.
     edges = (0, message[-1].paragraph) if message and message[-1].paragraph > 3 else ()
     for sentence in message:
         if len(message) < _MANY_SENTENCES or len(sentence.text.encode()) >= _SLIGHT_BYTES:
             weight = weight_of(sentence) + 0.4 * (answers and sentence.spoken) - 0.7 * (sentence.paragraph in edges)
-            yield Line(sentence.line, weight, sentence.speaker, turn)
+            yield Note(sentence.line, weight, sentence.speaker, turn)
 
 
 def _asks(message: list[Sentence]) -> bool:

@@ -41,7 +41,17 @@ class Story(NamedTuple):
     status: str = ""
 
 
-def story_of(text: str, *, generated: bool = True, previous: str = "") -> Story:
+class Tags(NamedTuple):
+    """The names of the tags that a user's preset writes, in lower case, where the user has said what they hold."""
+
+    drop: frozenset[str] = frozenset()
+    keep: frozenset[str] = frozenset()
+
+
+NO_TAGS = Tags()
+
+
+def story_of(text: str, *, generated: bool = True, previous: str = "", tags: Tags = NO_TAGS) -> Story:
     """Split a message. Only `generated` text has thinking and unmarked status; `previous` is the reply before it."""
     text = "\n".join(text.splitlines())
     status: list[str] = []
