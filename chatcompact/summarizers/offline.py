@@ -15,7 +15,7 @@ from chatcompact.text.cast import Context
 from chatcompact.text.salience import weight_of
 from chatcompact.text.sentences import Sentence
 from chatcompact.text.trimming import trimmed
-from chatcompact.text.voices import UNKNOWN, Voices
+from chatcompact.text.voices import with_speakers
 from chatcompact.text.words import is_chinese
 
 VERSION = 1  # Part of every key: raise it when the notes change.
@@ -34,8 +34,7 @@ _WISH = re.compile(
 
 def take_notes(chapter: Chapter, context: Context) -> Scene:
     """Follows from its arguments alone, so that it can be cached and run on any core."""
-    voices = Voices([(passage.speaker, passage.text) for passage in chapter.passages])
-    messages = [_with_referents(voices.sentences_of(turn)) for turn in range(len(chapter.passages))]
+    messages = [_with_referents(message) for message in with_speakers(chapter.passages, context)]
     lines = [
         line
         for turn, message in enumerate(messages)
@@ -86,7 +85,7 @@ def _asks(message: list[Sentence]) -> bool:
 
 def _now(messages: list[list[Sentence]]) -> str:
     """Who took part last, and the latest wishes or plans that they voiced."""
-    said = [each for message in messages for each in message if each.spoken and each.speaker not in UNKNOWN]
+    said = [each for message in messages for each in message if each.spoken and each.speaker]
     if not said:
         return ""
     statements = (each for each in said[-30:] if each.text[-1] not in "?？" and not each.text.startswith(("(", "（")))

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from chatcompact.memory.chapters import Chapter, Chapters
 from chatcompact.memory.volumes import VolumeCache
 from chatcompact.text.sentences import Sentence
-from chatcompact.text.voices import Voices
+from chatcompact.text.voices import Context, Voices
+
+__all__ = ["Cast", "Context", "Person"]
 
 _SCENE_MESSAGES = 4  # How far back to look for who "she" is.
 
@@ -19,9 +21,6 @@ class Person(NamedTuple):
     other_names: tuple[str, ...] = ()  # "Pell" and "the steward", for Osric Pell.
     introduction: str = ""  # The story's own words on who this is.
     first_message: int = 0
-
-
-Context = tuple[Person, ...]
 
 
 class Cast:

@@ -42,7 +42,7 @@ class Sentence(NamedTuple):
         return self.text if self.spoken else f"*{self.text}*"
 
 
-def sentences(text: str, author: str) -> list[Sentence]:
+def sentences(text: str, author: str = "") -> list[Sentence]:
     """The speaker is the author, unless the text is a script that names its own."""
     spans_of = _quoted_spans if _SPEECH.search(text) else _starred_spans
     found: list[Sentence] = []

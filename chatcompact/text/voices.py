@@ -9,10 +9,13 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from chatcompact.memory.chapters import Passage
 from chatcompact.text.sentences import Sentence, sentences, without_speech
 from chatcompact.text.words import SMALL_CHARACTERS, SMALL_WORDS, is_chinese
 
 UNKNOWN = ("Someone", "某人")
+
+Context = tuple[str, ...]  # What a chapter takes from the story around it. Only this module looks inside.
 
 # Characters. Each name is looked for in the whole scene, so a pasted book is left out of it, and is all its author's.
 _LONGEST_TURN = 30_000
@@ -41,6 +44,18 @@ _FEMININE = ("she", "her", "她")
 _WOMAN = re.compile(
     r"\b(?:Madame?|Lady|Miss|Mrs|Ms|Widow|Mother|Aunt|Queen|Princess|Sister|woman|girl|widow|lady|priestess|queen)\b|[婶娘姐姨婆妈嫂]|夫人|太太"
 )
+
+
+def with_speakers(passages: Sequence[Passage], context: Context) -> list[list[Sentence]]:
+    """Each passage's `sentences`, one for one, with their speakers: "" where nothing tells who it is.
+
+    This takes several times as long as `sentences`, so leave it until a chapter's lines are known to be wanted.
+    """
+    voices = Voices([(passage.speaker, passage.text) for passage in passages])
+    return [
+        [each._replace(speaker="") if each.speaker in UNKNOWN else each for each in voices.sentences_of(number)]
+        for number in range(len(passages))
+    ]
 
 
 class Voices:
