@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 import orjson
 
 from chatcompact.chat import Chat
-from chatcompact.cli.batch import Job, Outcome, run_batch
 from chatcompact.cli.options import IncludeHidden, Json, Out, Paths, Settings, option
+from chatcompact.cli.outcomes import Job, Outcome, run_job
 from chatcompact.cli.sources import Source
 from chatcompact.cli.terminal import as_json, counted
 from chatcompact.compactor import Compactor
@@ -54,7 +54,7 @@ def compact(
             raise SettingsError(f"context must be at least {least}, not {context}")
         settings = replace(settings, budget=min(settings.budget, budget_for(context)))
         job = partial(_undo if undo else partial(_export, context=context, fresh=fresh), include_hidden=include_hidden)
-    run_batch(job, paths, settings, include_hidden=include_hidden, json=json, out=out, suffix=suffix)
+    run_job(job, paths, settings, include_hidden=include_hidden, json=json, out=out, suffix=suffix)
 
 
 def _compact(compactor: Compactor, source: Source, chat: Chat, *, next_message: str | None, format: Format) -> Outcome:

@@ -8,11 +8,12 @@ from typing import Any
 
 from chatcompact.cli.figures import as_float, usd
 from chatcompact.cli.options import Settings
-from chatcompact.cli.terminal import counted
+from chatcompact.cli.outcomes import Outcome
+from chatcompact.cli.sources import Source
+from chatcompact.cli.terminal import as_json, counted, say, show
 from chatcompact.compactor import Compactor
 from chatcompact.providers.prices import Prices, total_usd
 from chatcompact.replay.calls import planned_calls, summaries_needed
-from chatcompact.results import Work
 from chatcompact.summarizers.request import Request
 
 
@@ -39,25 +40,34 @@ class Estimate:
         return f"{calls} to {self.model}, {found}; {tokens}; {cost}"
 
 
-class Estimator:
+class DryRun:
     """Estimates chats in turn. A summary that two of them share is counted for the first, as it would be paid for."""
 
-    def __init__(self, settings: Settings, compactor: Compactor | None) -> None:
+    def __init__(self, settings: Settings, compactor: Compactor | None, *, json: bool, alone: bool) -> None:
+        self._json = json
+        self._alone = alone
         self._compactor = compactor
         self._model = settings.model
         self._tariff = Prices(settings.prices).tariff(settings.model or "")
         self._unsent: dict[str, Request] = {}
         self._needed = self._embedded_calls = 0
 
-    def add(self, work: Work) -> Estimate:
+    def put(self, source: Source, outcome: Outcome) -> None:
+        work = outcome.work
         new = {key: request for key, request in work.unsent.items() if key not in self._unsent}
         self._unsent |= new
         self._needed += summaries_needed(work)
         self._embedded_calls += work.summarizer_calls
-        return self._estimate(new, summaries_needed(work), work.summarizer_calls)
+        estimate = self._estimate(new, summaries_needed(work), work.summarizer_calls)
+        show(as_json({"path": source.name, **estimate.fields()}) if self._json else f"{source.name}: {estimate}")
+        for notice in outcome.notices:
+            say(notice)
 
-    def total(self) -> Estimate:
-        return self._estimate(self._unsent, self._needed, self._embedded_calls)
+    def finish(self) -> None:
+        if not self._alone:
+            total = self._estimate(self._unsent, self._needed, self._embedded_calls)
+            (say if self._json else show)(f"In all: {total}")
+        say("a dry run: nothing was sent, and no result was written")
 
     def _estimate(self, unsent: Mapping[str, Request], needed: int, embedded_calls: int) -> Estimate:
         if self._compactor is None:

@@ -1,20 +1,19 @@
 """`chatcompact stats`"""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from chatcompact.cli.batch import in_parallel, report_failure
+from chatcompact.chat import Chat
+from chatcompact.cli.batch import run_batch
 from chatcompact.cli.figures import as_float, percent, ratio, usd
 from chatcompact.cli.options import Cache, ChatModel, IncludeHidden, Json, OwnPrices, TokenizerName
 from chatcompact.cli.sources import Source, find_sources
-from chatcompact.cli.terminal import as_json, counted, print_table, say, show, table
+from chatcompact.cli.terminal import as_json, counted, print_table, show, table
 from chatcompact.compactor import DEFAULT_CHAT_MODEL
-from chatcompact.errors import ChatError
 from chatcompact.store.opening import open_store
 from chatcompact.tokens import tokenizer_for
 
@@ -60,35 +59,21 @@ def _chats(
     sources: Sequence[Source], chat_model: str, tokenizer: str | None, *, include_hidden: bool, json: bool
 ) -> None:
     exact = tokenizer_for(tokenizer, chat_model).exact
-    shown = 0
-    with closing(in_parallel(partial(_measure, chat_model, tokenizer, include_hidden), sources)) as results:
-        for source, (makeup, remarks) in zip(sources, results, strict=True):
-            if makeup is None:
-                report_failure(source, remarks[0], json=json)
-                continue
-            for warning in remarks:
-                say(f"warning: {warning}")
-            if json:
-                show(as_json({"path": source.name, **asdict(makeup), "tokens_exact": exact}))
-            else:
-                _print_makeup(("\n" if shown else "") + source.name, makeup, exact=exact)
-            shown += 1
-    if shown < len(sources):
-        raise typer.Exit(1)
+
+    def put(source: Source, makeup: "Makeup") -> None:
+        if json:
+            show(as_json({"path": source.name, **asdict(makeup), "tokens_exact": exact}))
+        else:
+            _print_makeup(("" if source is sources[0] else "\n") + source.name, makeup, exact=exact)
+
+    job = partial(_measure, chat_model, tokenizer, include_hidden)
+    run_batch(sources, job, put, include_hidden=include_hidden, json=json)
 
 
-def _measure(
-    chat_model: str, tokenizer: str | None, include_hidden: bool, source: Source
-) -> tuple["Makeup | None", Sequence[str]]:
-    """The make-up and any warnings, or None and the error."""
+def _measure(chat_model: str, tokenizer: str | None, include_hidden: bool, source: Source, chat: Chat) -> "Makeup":
     from chatcompact.replay.makeup import makeup_of
 
-    count = tokenizer_for(tokenizer, chat_model).count
-    try:
-        chat = source.read(include_hidden=include_hidden)
-        return makeup_of(chat, source.rows(), count, include_hidden=include_hidden), chat.warnings
-    except ChatError as error:
-        return None, [str(error)]
+    return makeup_of(chat, source.rows(), tokenizer_for(tokenizer, chat_model).count, include_hidden=include_hidden)
 
 
 def _print_makeup(heading: str, makeup: "Makeup", *, exact: bool) -> None:

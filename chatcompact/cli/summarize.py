@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from chatcompact.chat import Chat
-from chatcompact.cli.batch import Outcome, run_batch
 from chatcompact.cli.options import IncludeHidden, Json, Out, Paths, Settings, option
+from chatcompact.cli.outcomes import Outcome, run_job
 from chatcompact.cli.sources import Source
 from chatcompact.cli.terminal import as_json, counted
 from chatcompact.compactor import Compactor
@@ -41,7 +41,7 @@ def summarize(
     if brief and (chapters or format != "text"):
         raise SettingsError(f"a brief has no chapters; choose --brief or --{'chapters' if chapters else 'format'}")
     job = partial(_summarize, brief=brief, chapters=chapters, format=format)
-    run_batch(job, paths, settings, include_hidden=include_hidden, json=json, out=out, suffix=_SUFFIXES[format])
+    run_job(job, paths, settings, include_hidden=include_hidden, json=json, out=out, suffix=_SUFFIXES[format])
 
 
 def _summarize(

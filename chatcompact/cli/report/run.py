@@ -3,21 +3,19 @@
 import shutil
 import textwrap
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-import typer
-
-from chatcompact.cli.batch import in_parallel, reading_notices, report_failure
+from chatcompact.chat import Chat
+from chatcompact.cli.batch import run_batch
 from chatcompact.cli.report.data import CSV_HEADING, csv_rows, json_fields
 from chatcompact.cli.report.page import page
 from chatcompact.cli.report.sections import Grid, sections
 from chatcompact.cli.report.terms import Report, Terms
 from chatcompact.cli.sources import Source, check_targets, find_sources, write_file
 from chatcompact.cli.terminal import as_json, counted, print_table, say, show, table
-from chatcompact.errors import BudgetTooSmall, ChatError
+from chatcompact.errors import BudgetTooSmall
 from chatcompact.replay.playing import SWEEP_BUDGETS_TOKENS, replay
 from chatcompact.replay.policies import OURS
 from chatcompact.replay.script import script_of
@@ -25,40 +23,33 @@ from chatcompact.replay.script import script_of
 _WIDTH = 80
 
 
-class _Result(NamedTuple):
-    report: Report | None = None
-    notices: Sequence[str] = ()
-    error: str = ""
-
-
 def run_replay(
     paths: Sequence[str], terms: Terms, *, sweep: bool, include_hidden: bool, json: bool, csv: bool, html: Path | None
 ) -> None:
     sources = find_sources(paths)
     check_targets([html] if html else [], [*sources, *([Source(terms.card, terms.card)] if terms.card else [])])
-    run = partial(_replay_one, terms, _sweep_budgets(terms) if sweep else [], include_hidden)
     reports = []
+
+    def put(_: Source, report: Report) -> None:
+        reports.append(report)
+        for notice in report.notices:
+            say(notice)
+        if json:
+            show(as_json(json_fields(report, terms)))
+        elif csv and (rows := csv_rows(report)):
+            show(rows)
+
+    def finish() -> None:
+        if reports and not json and not csv:
+            _print(reports, terms)
+        if reports and html:
+            write_file(html, page(reports, terms))
+            say(f"wrote {html}")
+
     if csv:
         show(CSV_HEADING)
-    with closing(in_parallel(run, sources)) as results:
-        for source, (report, notices, error) in zip(sources, results, strict=True):
-            if report is None:
-                report_failure(source, error, json=json)
-                continue
-            reports.append(report)
-            for notice in notices:
-                say(notice)
-            if json:
-                show(as_json(json_fields(report, terms)))
-            elif csv and (rows := csv_rows(report)):
-                show(rows)
-    if reports and not json and not csv:
-        _print(reports, terms)
-    if reports and html:
-        write_file(html, page(reports, terms))
-        say(f"wrote {html}")
-    if len(reports) < len(sources):
-        raise typer.Exit(1)
+    job = partial(_replay_one, terms, _sweep_budgets(terms) if sweep else [])
+    run_batch(sources, job, put, finish, include_hidden=include_hidden, json=json)
 
 
 def _sweep_budgets(terms: Terms) -> list[int]:
@@ -67,34 +58,27 @@ def _sweep_budgets(terms: Terms) -> list[int]:
     return sorted({terms.settings.budget, *usable})
 
 
-def _replay_one(terms: Terms, budgets: Sequence[int], include_hidden: bool, source: Source) -> _Result:
-    try:
-        chat = source.read(include_hidden=include_hidden)
-    except ChatError as error:
-        return _Result(error=str(error))
+def _replay_one(terms: Terms, budgets: Sequence[int], source: Source, chat: Chat) -> Report:
     compactor = partial(terms.settings.compactor, dry_run=True)
     ours = compactor()
     script = script_of(chat, ours, terms.card_tokens + terms.preamble_tokens)
     play = partial(replay, script, chat=terms.chat, summarizer=terms.summarizer)
-    try:
-        main = play(ours)
-        if main.left_out and not main.turns:
-            raise BudgetTooSmall(max(turn.needed_tokens for turn in main.left_out), main.budget_tokens)
-        sweep = []
-        for budget in budgets:
-            with suppress(BudgetTooSmall):  # Too small for the pins, so no candidate.
-                sweep.append(main if budget == main.budget_tokens else play(compactor(budget=budget), policies=[OURS]))
-    except ChatError as error:
-        return _Result(error=f"{source.name}: {error}")
+    main = play(ours)
+    if main.left_out and not main.turns:
+        raise BudgetTooSmall(max(turn.needed_tokens for turn in main.left_out), main.budget_tokens)
+    sweep = []
+    for budget in budgets:
+        with suppress(BudgetTooSmall):  # Too small for the pins, so no candidate.
+            sweep.append(main if budget == main.budget_tokens else play(compactor(budget=budget), policies=[OURS]))
     with ours.editing(chat) as editor:
-        notices = [*reading_notices(source, chat), *source.edit_warnings(editor.work.notices)]
+        notices = list(source.edit_warnings(editor.work.notices))
     if main.left_out:
         worst = max(main.left_out, key=lambda turn: turn.needed_tokens)
         notices.append(
             f"warning: {source.name}: {counted(len(main.left_out), 'turn')} left out, where the newest message is "
             f"over the budget; the turn at message {worst.position:,} needs --budget {worst.needed_tokens}"
         )
-    return _Result(Report(source.name, main, sweep), notices)
+    return Report(source.name, main, sweep, notices)
 
 
 def _print(reports: Sequence[Report], terms: Terms) -> None:

@@ -28,6 +28,7 @@ class Report:
     name: str
     replay: Replay
     sweep: list[Replay]  # Our policy alone, by rising budget.
+    notices: list[str]
 
 
 def terms_for(
