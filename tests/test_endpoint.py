@@ -15,8 +15,9 @@ import pytest
 from fake_model import FakeModel, Json, Outcome, Response, completion, error, summary
 
 from chatcompact.errors import SettingsError, SummarizerError
+from chatcompact.providers import client
+from chatcompact.providers.faults import Answer
 from chatcompact.providers.servers import parameters, server_for
-from chatcompact.summarizers import endpoint
 from chatcompact.summarizers.endpoint import Endpoint
 from chatcompact.summarizers.request import Request, Task
 
@@ -26,7 +27,7 @@ KEY = "sk-made-up-0123456789abcdef"
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(endpoint, "BACKOFF_SECONDS", (0.001, 0.001, 0.001))
+    monkeypatch.setattr(client, "BACKOFF_SECONDS", (0.001, 0.001, 0.001))
 
 
 @pytest.fixture
@@ -40,19 +41,18 @@ def at(server: FakeModel, **options: Any) -> Endpoint:
 
 
 @pytest.mark.parametrize("task", get_args(Task))
-def test_what_is_sent_is_what_the_cache_key_covers(server: FakeModel, task: Task) -> None:
+def test_what_is_sent_is_what_a_dry_run_shows(server: FakeModel, task: Task) -> None:
     model, request = at(server, api_key=KEY), replace(FERRY, task=task)
     reply = model.summarize(request)
     assert "Tamsin" in reply.text and reply.usage[0].input_tokens
     [sent] = server.requests
     assert sent.path == "/v1/chat/completions"
     assert sent.body["messages"] == model.messages(request)
-    assert json.loads(json.dumps(model.identity(request))) == {"server": "localhost", **sent.body}
 
 
 def test_identity_follows_the_host_but_not_a_local_port() -> None:
     def identity(url: str) -> object:
-        return Endpoint(model="small", base_url=url).identity(FERRY)
+        return Endpoint(model="small", base_url=url).server.identity
 
     assert identity("http://127.0.0.1:8080/v1") == identity("http://localhost:5001/v1/chat/completions")
     assert identity("https://one.invalid/v1") != identity("https://two.invalid/v1")
@@ -61,7 +61,7 @@ def test_identity_follows_the_host_but_not_a_local_port() -> None:
 def test_a_cached_run_needs_no_key_and_no_openai_import() -> None:
     program = (
         "import sys; from chatcompact.summarizers.endpoint import Endpoint, Request;"
-        "Endpoint(model='deepseek-flash', base_url=None).identity(Request(task='arc', text='x', allowance_tokens=9));"
+        "Endpoint(model='deepseek-flash', base_url=None).messages(Request(task='arc', text='x', allowance_tokens=9));"
         "assert 'openai' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
@@ -91,7 +91,7 @@ def test_settings_that_cannot_work_are_refused(model: str | None, base_url: str 
 def test_each_provider_is_asked_in_its_own_terms() -> None:
     deepseek = parameters(server_for("deepseek-flash", None), "deepseek-flash", limit_tokens=9)
     assert deepseek == {"max_tokens": 9, "temperature": 0.2, "thinking": {"type": "disabled"}}
-    openai = parameters(server_for("gpt-6-luna", None), "gpt-6-luna", limit_tokens=9)
+    openai = parameters(server_for("gpt-5-mini", None), "gpt-5-mini", limit_tokens=9)
     assert openai == {"max_completion_tokens": 9, "temperature": 0.2, "reasoning_effort": "none"}
 
 
@@ -233,17 +233,15 @@ def test_rubbish_is_a_failure(server: FakeModel, body: bytes) -> None:
 
 def test_a_refused_parameter_is_learnt_once(server: FakeModel) -> None:
     def strict(body: Json) -> Outcome:
-        unknown = sorted(body.keys() - {"model", "messages", "max_completion_tokens"})
+        unknown = sorted(body.keys() - {"model", "messages", "stream", "max_completion_tokens"})
         return error(400, f"Unsupported parameter: '{unknown[0]}'") if unknown else summary(body)
 
     server.respond = strict
     model = at(server)
-    identity = model.identity(FERRY)
     assert model.summarize(FERRY).text
     server.requests.clear()
     assert model.summarize(FERRY).text
     assert ["max_completion_tokens" in request.body for request in server.requests] == [True]
-    assert model.identity(FERRY) == identity
 
 
 @pytest.mark.parametrize(
@@ -273,11 +271,11 @@ def test_the_deadline_fires_on_a_silent_server(server: FakeModel) -> None:
 
 
 def test_a_dead_server_is_left_alone_for_a_while(server: FakeModel, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(endpoint, "REST_SECONDS", 0.3)
+    monkeypatch.setattr(client, "REST_SECONDS", 0.3)
     server.respond = lambda body: Response(hang_up=True)
     model = at(server)
     assert all(model.summarize(FERRY).failure for _ in range(120))
-    assert len(server.requests) == 2 * endpoint.SILENCES_BEFORE_REST
+    assert len(server.requests) == 2 * client.SILENCES_BEFORE_REST
     server.respond = summary
     time.sleep(0.3)
     assert model.summarize(FERRY).text
@@ -329,3 +327,72 @@ def test_all_that_is_billed_is_counted(server: FakeModel) -> None:
     server.play(completion("Tamsin paid.", prompt_tokens_details={"cache_write_tokens": 150}, **tokens, **own_key))
     (usage,) = at(server).summarize(FERRY).usage
     assert (usage.written_tokens, usage.output_tokens, usage.cost_usd) == (150, 1009, 2.25)
+
+
+def test_no_fee_is_paid_for_caching_what_is_sent_once() -> None:
+    wishes = parameters(server_for("gpt-6-luna", None), "gpt-6-luna", limit_tokens=9)
+    assert wishes["prompt_cache_options"] == {"mode": "explicit"}
+
+
+def test_replies_by_the_callers_transport_need_no_key_and_pass_the_same_checks() -> None:
+    answers = [Answer(503, "busy"), Answer(200, completion("")), Answer(200, json.dumps(completion("- Tamsin paid.")))]
+
+    class Browser:
+        def post(self, path: str, body: Json, *, timeout_seconds: float) -> Answer:
+            return answers.pop(0)
+
+    assert Endpoint(model="deepseek-flash", base_url=None, transport=Browser()).summarize(FERRY).text == "Tamsin paid."
+
+
+@pytest.mark.parametrize(
+    "cut_off",
+    [
+        {"choices": [{"message": {"content": "", "reasoning": "Hm."}, "finish_reason": "length"}]},
+        completion("<think>\nHm.", finish_reason="length"),
+        completion(None, finish_reason="length", completion_tokens=440),
+        completion("Hm, the template opened this thought, and", finish_reason="length"),
+    ],
+)
+def test_a_model_that_turns_out_to_think_gets_room_from_then_on(server: FakeModel, cut_off: Json) -> None:
+    server.respond = lambda body: "Hm.</think>Tamsin paid." if body["max_tokens"] > 5000 else cut_off
+    model = at(server)
+    assert [model.summarize(FERRY).text for _ in range(3)] == ["Tamsin paid."] * 3
+    assert len(server.requests) == 1 + 3
+
+
+def test_one_runaway_reply_does_not_lift_the_limit_for_others(server: FakeModel) -> None:
+    server.play(completion("Tamsin paid. " * 99, finish_reason="length", completion_tokens=440))
+    model = at(server)
+    assert model.summarize(FERRY).text and model.summarize(FERRY).text
+    assert server.requests[2].body["max_tokens"] == server.requests[0].body["max_tokens"]
+
+
+def stream(*events: Json, end: str = "data: [DONE]") -> Response:
+    lines = [": keep-alive", *(f"data: {json.dumps(event)}" for event in events), end]
+    return Response("\r\n\r\n".join(lines).encode(), headers={"Content-Type": "text/event-stream"})
+
+
+def delta(**fields: str) -> Json:
+    return {"choices": [{"delta": fields}]}
+
+
+def test_a_relay_that_streams_unasked_is_read(server: FakeModel) -> None:
+    pieces = delta(reasoning_content="Hm."), delta(content="Tamsin "), delta(content="paid.")
+    server.play(stream(*pieces, {"choices": [], "usage": {"completion_tokens": 5}}))
+    reply = at(server).summarize(FERRY)
+    assert (reply.text, reply.usage[0].output_tokens, server.requests[0].body["stream"]) == ("Tamsin paid.", 5, False)
+
+
+@pytest.mark.parametrize(("end", "failure"), [('data: {"cho', "cut off"), ('data: {"error": "gone"}', "gone")])
+def test_a_broken_stream_is_no_summary(server: FakeModel, end: str, failure: str) -> None:
+    server.respond = lambda body: stream(delta(content="Tamsin paid."), end=end)
+    assert failure in at(server).summarize(FERRY).failure
+
+
+@pytest.mark.parametrize(
+    "response", [error(403, "Not in your region"), Response({"detail": "Not in your region"}, 404)]
+)
+def test_a_stop_quotes_the_servers_reason(server: FakeModel, response: Response) -> None:
+    server.play(response)
+    with pytest.raises(SummarizerError, match=r"\(HTTP 40.: Not in your region\)"):
+        at(server).summarize(FERRY)

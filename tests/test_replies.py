@@ -10,9 +10,10 @@ from fake_model import completion
 from hypothesis import given
 from hypothesis import strategies as st
 
+from chatcompact.providers.usage import Usage
 from chatcompact.summarizers.prompts import messages_for
 from chatcompact.summarizers.replies import checked
-from chatcompact.summarizers.request import Reply, Request, Task, Usage
+from chatcompact.summarizers.request import Reply, Request, Task
 from chatcompact.tokens import tokenizer_for
 
 CASES = json.loads((Path(__file__).parent / "cases/16_summariser_replies.json").read_text(encoding="utf-8"))
@@ -172,7 +173,7 @@ def test_silently_shortened_input_is_noticed(sent: str, read_tokens: int, trunca
     ],
 )
 def test_unknown_usage_is_not_zero(usage: dict[str, object], expected: Usage) -> None:
-    assert checked(completion("Tamsin paid.") | {"usage": usage}, FERRY, sent="").usage == (expected,)
+    assert usage_of({"usage": usage}) == expected
 
 
 anything = st.recursive(

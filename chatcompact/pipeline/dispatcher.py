@@ -9,10 +9,11 @@ from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 
 from chatcompact.errors import ChatCompactError
 from chatcompact.pipeline.ledger import Ledger
+from chatcompact.providers.usage import Usage
 from chatcompact.store.base import Store, key_for
 from chatcompact.store.usage import add_usage
 from chatcompact.summarizers.endpoint import Endpoint
-from chatcompact.summarizers.request import Order, Reply, Request, Usage
+from chatcompact.summarizers.request import Order, Reply, Request
 from chatcompact.tokens import rough_tokens
 
 Progress = Callable[[int, int], None]  # Told how many more requests were queued, and how many more have ended.

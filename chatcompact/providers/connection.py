@@ -3,7 +3,6 @@
 Importing this takes half a second, so it is left until a request has to be made.
 """
 
-import json
 import time
 import weakref
 from contextlib import closing
@@ -22,12 +21,12 @@ _SHORTEST_SECRET = 16  # Local servers take placeholders such as "anything", whi
 
 
 class Connection:
-    """Thread-safe. Raises SummarizerError at once if the server is known to need a key and there is none."""
+    """The usual transport. Thread-safe."""
 
-    def __init__(self, server: Server, api_key: str | None = None) -> None:
-        self._key = server.key(api_key)
+    def __init__(self, server: Server, key: str) -> None:
+        self._key = key
         try:
-            http_client = _GuardedClient(server, self._key)
+            http_client = _GuardedClient(server, key)
         except (ImportError, ValueError, httpx2.InvalidURL):  # The error would quote the proxy's password.
             raise SummarizerError(
                 "the proxy in HTTPS_PROXY or ALL_PROXY cannot be used; check it (SOCKS needs: pip install socksio)"
@@ -50,19 +49,10 @@ class Connection:
             raise NoAnswer("did not answer in time") from None
         except openai.APIConnectionError:
             raise NoAnswer("cannot be reached, or hung up") from None
-        return Answer(response.status_code, self._parsed(response), response.headers.get("retry-after", ""))
-
-    def _parsed(self, response: httpx2.Response) -> object:
         text = response.content.decode("utf-8-sig", errors="replace")
         if len(self._key) >= _SHORTEST_SECRET:
-            text = self.without_key(text)
-        try:
-            return json.loads(text)  # Not orjson, which refuses half an emoji.
-        except (ValueError, RecursionError):
-            return text
-
-    def without_key(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if self._key else text
+            text = text.replace(self._key, "[key]")
+        return Answer(response.status_code, text, response.headers.get("retry-after", ""))
 
 
 class _GuardedClient(httpx2.Client):

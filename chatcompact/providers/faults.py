@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from chatcompact.providers.bodies import field
 from chatcompact.providers.servers import DEEPSEEK, LIMIT_PARAMETERS, Server
-from chatcompact.summarizers.replies import field
 
 _BAD_KEY = re.compile(r"(?:invalid|incorrect|valid)[ _]api[ _]key|api[ _]key (?:is )?(?:not valid|invalid)")
 _NO_BALANCE = re.compile(r"insufficient[ _](?:quota|balance|credits)|credit balance")
@@ -39,6 +39,8 @@ class Fault:
 
     @property
     def is_passing(self) -> bool:
+        if self.is_moderation or self._says(_NO_BALANCE) or self._says(_BAD_KEY):
+            return False
         return self.status in (408, 409, 429) or self.status >= 500
 
     @property
@@ -87,8 +89,9 @@ def fault_in(answer: Answer) -> Fault | None:
         status = int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else 502
     error = error or answer.body
     labels = " ".join(str(label) for name in ("code", "type", "param") if (label := field(error, name)))
+    words = field(error, "message") or field(error, "detail") or error
     # OpenRouter passes on the provider's own words under "raw".
-    message = " ".join(map(str, filter(None, [field(error, "message") or error, field(error, "metadata", "raw")])))
+    message = " ".join(map(str, filter(None, [words, field(error, "metadata", "raw")])))
     if status == 402 and (answer.retry_after or _IN_FLIGHT.search(f"{message} {labels}")):
         status = 429  # OpenRouter's limit on what parallel requests may spend, not an empty account.
     return Fault(status, message, labels)

@@ -39,6 +39,7 @@ _OTHER = Provider(KEY_VARIABLE, {"chat_template_kwargs": {"enable_thinking": Fal
 # A colon marks a local server's tag (deepseek-r1:8b), whose chat must not go to the maker by default.
 _DEEPSEEK_MODEL = re.compile(r"deepseek-[^:/]+")
 _OPENAI_MODEL = re.compile(r"(?:gpt-\d|o\d)[^:/]*")
+_CHARGES_FOR_CACHING = re.compile(r"gpt-(?:5\.[6-9]|[6-9])")
 
 
 @dataclass(frozen=True)
@@ -93,15 +94,19 @@ def server_for(model: str, base_url: str | None) -> Server:
     raise SettingsError(f"cannot tell who serves the model {model}; add --base-url, such as http://localhost:8080/v1")
 
 
-def parameters(server: Server, model: str, *, limit_tokens: int, refused: Collection[str] = ()) -> dict[str, object]:
+def parameters(
+    server: Server, model: str, *, limit_tokens: int, refused: Collection[str] = (), room_to_think: bool = False
+) -> dict[str, object]:
     """The length limit, a low temperature and thinking off, without what the server has `refused`."""
     provider = server.provider or (DEEPSEEK if _DEEPSEEK_MODEL.fullmatch(model) else _OTHER)
     limit = provider.limit_parameter
     if limit in refused:
         limit = next(name for name in LIMIT_PARAMETERS if name != limit)
-    if all(switch in refused for switch in provider.thinking_off):
+    if room_to_think or all(switch in refused for switch in provider.thinking_off):
         limit_tokens += _THINKING_ROOM_TOKENS  # This model may think regardless, and that counts against the limit.
     wishes = {"temperature": _TEMPERATURE, **provider.thinking_off}
+    if provider is OPENAI and _CHARGES_FOR_CACHING.match(model):
+        wishes["prompt_cache_options"] = {"mode": "explicit"}  # No request is sent twice, so none is worth the fee.
     return {limit: limit_tokens} | {name: value for name, value in wishes.items() if name not in refused}
 
 

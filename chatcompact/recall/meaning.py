@@ -80,7 +80,7 @@ class Meaning:
 
 
 def _quantized(embedder: Embedder, texts: Sequence[str]) -> Vectors:
-    reply = embedder.embed(texts)
+    reply = embedder.embed(texts).vectors
     try:
         vectors = np.asarray(reply, np.float32)
     except (TypeError, ValueError):

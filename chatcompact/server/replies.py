@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 
+from chatcompact.providers.bodies import field
 from chatcompact.providers.faults import Answer, fault_in
-from chatcompact.summarizers.replies import field, usage_of
-from chatcompact.summarizers.request import Usage
+from chatcompact.providers.usage import Usage, usage_of
 
 _CACHE_BYTES = 64 * 2**20
 _ENTRY_OVERHEAD_BYTES = 1000

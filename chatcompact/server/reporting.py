@@ -11,10 +11,10 @@ from prometheus_client.core import CounterMetricFamily
 from chatcompact.compactor import Compactor
 from chatcompact.errors import CacheError
 from chatcompact.pipeline.dispatcher import usage_counts
+from chatcompact.providers.usage import Usage
 from chatcompact.server.following import WARNINGS
 from chatcompact.server.rewriting import Rewritten
 from chatcompact.store.usage import add_usage
-from chatcompact.summarizers.request import Usage
 
 _HUNG_UP = 499  # As nginx logs it.
 

@@ -6,12 +6,13 @@ A false alarm throws away paid work on every run, so each check gives the reply 
 import math
 import re
 from collections import Counter
-from dataclasses import replace
 
 from chatcompact.chat import whole_characters
 from chatcompact.memory.notes import NOW_LABEL
+from chatcompact.providers.bodies import field
+from chatcompact.providers.usage import usage_of
 from chatcompact.summarizers.prompts import UNSPACED
-from chatcompact.summarizers.request import Reply, Request, Task, Usage
+from chatcompact.summarizers.request import Reply, Request, Task
 from chatcompact.text.markup import without_thinking
 from chatcompact.tokens import rough_tokens
 
@@ -44,51 +45,24 @@ _NOT_NAMES = frozenset({"The", "She", "They", "There", "This", "That", "Then", "
 
 def checked(body: object, request: Request, *, sent: str) -> Reply:
     """The summary in a chat completion, or why there is none. `sent` is all the text that the server was given."""
-    usage = usage_of(body)
-    if _was_truncated(sent, usage.input_tokens):
-        reply = Reply(failure=f"the server read only {usage.input_tokens} tokens of the text; raise its context size")
-    else:
-        reply = _checked_choice(field(body, "choices", 0), request)
-    return replace(reply, usage=(usage,))
+    read_tokens = usage_of(body).input_tokens
+    if _was_truncated(sent, read_tokens):
+        return Reply(failure=f"the server read only {read_tokens} tokens of the text; raise its context size")
+    return _checked_choice(body, request)
 
 
-def usage_of(body: object) -> Usage:
-    usage = field(body, "usage")
-    cached = field(usage, "prompt_cache_hit_tokens")
-    sent, output = _count(field(usage, "prompt_tokens")), _count(field(usage, "completion_tokens"))
-    if sent and output:  # Gemini counts thinking, which is billed, in the total alone.
-        output = max(output, (_count(field(usage, "total_tokens")) or 0) - sent)
-    cost = _money(field(usage, "cost"))
-    if cost is not None and field(usage, "is_byok"):  # Then OpenRouter's cost is only its own fee.
-        upstream = _money(field(usage, "cost_details", "upstream_inference_cost"))
-        cost = None if upstream is None else cost + upstream
-    return Usage(
-        input_tokens=sent or None,  # No prompt is empty, so zero means not counted.
-        cached_tokens=_count(field(usage, "prompt_tokens_details", "cached_tokens") if cached is None else cached),
-        written_tokens=_count(field(usage, "prompt_tokens_details", "cache_write_tokens")),
-        output_tokens=output or None,
-        cost_usd=cost,
-    )
+def ran_out(body: object) -> bool:
+    """Whether the model was stopped by the length limit."""
+    return field(body, "choices", 0, "finish_reason") == "length"
 
 
-def field(value: object, *path: str | int) -> object:
-    """Look into JSON of any shape: field({"a": [7]}, "a", 0) -> 7, and None wherever the path breaks off."""
-    for step in path:
-        if isinstance(value, dict):
-            value = value.get(step)
-        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
-            value = value[step]
-        else:
-            return None
-    return value
-
-
-def _count(value: object) -> int | None:
-    return value if isinstance(value, int) and 0 <= value < 2**32 else None
-
-
-def _money(value: object) -> float | None:
-    return value if isinstance(value, int | float) and 0 <= value < math.inf else None
+def shows_thinking(body: object) -> bool:
+    """Whether the model thought: in its text, beside it, or where only the bill tells."""
+    message = field(body, "choices", 0, "message")
+    content = _text_of(field(message, "content"))
+    if content != without_thinking(content) or field(message, "reasoning_content") or field(message, "reasoning"):
+        return True
+    return (usage_of(body).output_tokens or 0) > len(content.encode()) + _SLACK_TOKENS
 
 
 def _was_truncated(sent: str, read_tokens: int | None) -> bool:
@@ -100,7 +74,8 @@ def _was_truncated(sent: str, read_tokens: int | None) -> bool:
     return read_tokens < (fewest_tokens if fills_a_window else fewest_tokens // 2)
 
 
-def _checked_choice(choice: object, request: Request) -> Reply:
+def _checked_choice(body: object, request: Request) -> Reply:
+    choice = field(body, "choices", 0)
     message, finish = field(choice, "message"), field(choice, "finish_reason")
     if str(finish).startswith("content_filter"):  # Gemini adds its reason.
         return Reply(failure="the provider's moderation rejected the text", rejected=True)
@@ -111,8 +86,7 @@ def _checked_choice(choice: object, request: Request) -> Reply:
     if message.get("refusal") or (_REFUSAL.match(text) and "\nNow: " not in text):
         return Reply(failure="the model refused", rejected=True)
     if not text:
-        thought = content != without_thinking(content) or message.get("reasoning_content") or message.get("reasoning")
-        return Reply(failure="the reply holds only thinking" if thought else "the reply is empty")
+        return Reply(failure="the reply holds only thinking" if shows_thinking(body) else "the reply is empty")
     if finish in _UNFINISHED:
         return Reply(failure="the reply was cut off")
     if rough_tokens(text) > 2 * request.allowance_tokens + _SLACK_TOKENS:
@@ -123,8 +97,10 @@ def _checked_choice(choice: object, request: Request) -> Reply:
 
 
 def _text_of(content: object) -> str:
-    if isinstance(content, list):  # Some servers answer in typed parts.
-        content = "".join(text for part in content if isinstance(text := field(part, "text"), str))
+    if isinstance(content, list):  # Some servers answer in typed parts, and their thinking is one.
+        parts = [part for part in content if field(part, "type") in ("text", "output_text", None)]
+        texts = [field(part, "text") for part in parts if not field(part, "thought")]
+        content = "".join(text for text in texts if isinstance(text, str))
     return whole_characters(content) if isinstance(content, str) else ""
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from chatcompact.providers.usage import Usage
+
 Task = Literal["notes", "arc", "brief"]
 
 
@@ -22,17 +24,6 @@ class Order:
     start: int
     stop: int
     sources: tuple[str, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Usage:
-    """What the provider says that one HTTP reply used. None is unknown, not zero."""
-
-    input_tokens: int | None = None  # Cached tokens included.
-    cached_tokens: int | None = None
-    written_tokens: int | None = None  # To the provider's cache, at a fee.
-    output_tokens: int | None = None
-    cost_usd: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
