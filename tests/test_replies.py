@@ -10,7 +10,7 @@ from fake_model import completion
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chatcompact.providers.usage import Usage
+from chatcompact.providers.usage import Usage, usage_of
 from chatcompact.summarizers.prompts import messages_for
 from chatcompact.summarizers.replies import checked
 from chatcompact.summarizers.request import Reply, Request, Task
