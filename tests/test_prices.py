@@ -42,6 +42,10 @@ def test_a_model_with_no_price_is_unknown_not_free(model):
     assert cost(model) is None
 
 
+def test_openais_embedding_models_have_a_price():
+    assert cost("text-embedding-3-small") > 0
+
+
 def test_the_users_own_prices_win():
     prices = Prices("Mine=2/0.5/10, deepseek-flash = 1/.1/4/1.25")
     assert prices.tariff("mine").cost(3_000_000, 100_000, cached_tokens=2_000_000) == (3, 1)

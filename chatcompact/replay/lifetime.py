@@ -64,10 +64,10 @@ def _spending(usage: Iterable[tuple[datetime, str, Mapping[str, float]]], prices
         requests += int(asked)
         costs += [Decimal(str(reported_usd)), None if unreported else Decimal(0)]
         if sent or output:
-            # As so many average requests: an hour's tokens taken as one would reach a long prompt's dearer rate.
-            times, tariff = max(1, int(asked)), prices.tariff(model, hour.date())
             written = counts.get(f"{prefix}written_tokens", 0)
-            cache = {"cached_tokens": cached / times, "written_tokens": written / times}
-            each = total_usd(tariff.cost(sent / times, output / times, **cache, at=hour))
-            costs.append(None if each is None else each * times)
+            # At an average request's rates: an hour's tokens taken as one would reach a long prompt's dearer ones.
+            rates = prices.tariff(model, hour.date()).rates(int(sent / max(1, asked)), hour)
+            costs.append(
+                rates.input_usd(int(sent), int(cached), int(written)) + rates.output * int(output) if rates else None
+            )
     return Spending(requests, total_usd(costs), sum(filter(None, costs), Decimal(0)))
