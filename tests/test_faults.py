@@ -25,7 +25,6 @@ from chatcompact.memory.chapters import Chapter, Passage
 from chatcompact.summarizers.offline import take_notes
 from chatcompact.text.markup import story_of
 from chatcompact.text.sentences import sentences
-from chatcompact.text.trimming import trimmed
 
 # Workers start like this on Windows and macOS.
 SPAWNING = [
@@ -195,4 +194,4 @@ def test_a_huge_message_full_of_names_is_recalled_and_exported(tmp_path):
 @given(st.lists(st.lists(st.sampled_from(PIECES)).map("".join), min_size=1, max_size=4))
 def test_any_text_gives_notes_with_no_empty_line(texts):
     passages = tuple(Passage("Orrin", "assistant", *story_of(text, previous=texts[0])) for text in texts)
-    assert all(trimmed(line.text).strip("*") for line in take_notes(Chapter(0, len(texts), "", passages), ()).notes)
+    assert all(line.text.strip('*"') for line in take_notes(Chapter(0, len(texts), "", passages), ()).notes)

@@ -95,7 +95,7 @@ def test_a_bad_reply_is_not_stored_and_is_tried_again(model, case):
     model.respond = lambda body: json.loads((CASES / "16_summariser_replies.json").read_text())[case]
     compactor = Compactor(model="m", base_url=model.url)
     first = compactor.summarize(chat)
-    assert "Tamsin: I pay two coppers." in first.text
+    assert "I pay two coppers." in first.text
     assert [(each.first, each.last) for each in first.work.stand_ins] == [(0, 2)]
     model.respond = good
     again = compactor.summarize(chat).work

@@ -22,8 +22,12 @@ FACTS = {
 
 @pytest.fixture
 def chat_with(tmp_path):
+    """A chat with some facts to recall, and some weightier ones that fill a small memory."""
+
     def make(facts=FACTS):
         rows = story_rows(121)
+        rows[4]["mes"] += " My twin sister is named Ysolde Varr. Our father is called Tam Orrery, and is ninety."
+        rows[6]["mes"] += " My uncle is known as Red Hob, and is forty. Our dog is named Sir Pounce, and is twelve."
         for number, fact in facts.items():
             rows[number]["mes"] += f" {fact}"
         return read_chat(write_chat(tmp_path / "chat.jsonl", rows))

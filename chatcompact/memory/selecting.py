@@ -1,90 +1,203 @@
-"""Fit notes into an allowance by shedding their least useful lines. This is how the embedded summariser merges.
+"""Fit notes into an allowance by choosing the lines that are worth most. This is how the embedded summariser merges.
 
-A line is worth its own weight plus what it adds: words that are rare in these notes and not yet in a line kept.
-Age plays no part, so the beginning of a long chat has the same chance as its end.
+A line is worth its own weight for its size, and more if it says something new, names someone that the story returns
+to, or changes a figure that is kept. Age plays no part, so a long chat's beginning has the same chance as its end.
 """
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from dataclasses import dataclass
 from math import fsum, log, log1p
 
 from chatcompact.memory.lines import render
 from chatcompact.memory.notes import Note, Scene
-from chatcompact.text.trimming import trimmed
-from chatcompact.text.words import is_scrap, terms
+from chatcompact.text.languages import language_of
+from chatcompact.text.lexicon import announces_change, figures
+from chatcompact.text.words import is_scrap, names, terms
 from chatcompact.tokens import Count, rough_tokens
 
-VERSION = 1  # Part of every key: raise it when the choice of lines changes.
-WRITTEN_WEIGHT = 5.0  # A model's line counts as a good sentence.
+VERSION = 2  # Part of every key: raise it when the choice of lines changes.
+WRITTEN_WEIGHT = 5.0  # A model's line outranks a quoted one.
 KEPT_WEIGHT = 1000.0  # What the user wrote outranks everything.
 
-_POOL = 6  # Lines are weighed against each other until there are this many times more than fit.
+# In log-odds, like a note's weight.
+WEIGHTS = {
+    "quoted size": -2.0,  # A long quoted line is often only wordier,
+    "written size": -1.0,  # but a long written one says more.
+    "new words": 0.8,
+    "thread": 0.5,
+    "scrap": -1.5,  # "Suits me fine."
+    "tally": -3.0,  # "Four, nine, twelve, so 23."
+    "change": 1.0,  # "The fair is pushed back to the ninth."
+    "update": 5.0,  # The same, when a line that is kept gives the old date.
+    "repeat": -5.0,
+}
+
+_CANDIDATES = 5  # Lines are weighed against each other until there are about this many times more than fit.
+_LINE_TOKENS = 20
+_LEAST_CANDIDATES = 40
 _MOST_MISFITS = 8  # How many lines may be too long for what is left before the search for a shorter one ends.
+_NOVELTY_LEFT = 0.3  # Of a word's, each time that it is kept.
+_THREAD_LEFT = 0.8  # Likewise, of what a name adds.
+_THREAD_SCENES = 3  # A name in more scenes than this adds to a line, and one in fewer takes from it.
+_MOST_THREAD_SCENES = 8
+_USUAL_CROWDING = 4  # Notes are this many times their allowance before threads count at all.
+_REPEAT_SHARE = 0.7  # A line with this much of its words in one that is kept says the same.
 
 
-def select(notes: Sequence[Scene], allowance_tokens: int, count: Count, *, gist: bool = False) -> list[Scene]:
-    """What is left of each of the notes. Rendered, with a line break after each line, they fit the allowance.
+@dataclass(slots=True)
+class _Line:
+    scene: int
+    place: int
+    note: Note
+    terms: set[str]
+    names: set[str]
+    worth: float  # All that does not depend on the other lines.
 
-    For the `gist` of a story, the words that count are those that it keeps coming back to.
+
+def select(scenes: Sequence[Scene], allowance_tokens: int, count: Count, *, held: Sequence[Note] = ()) -> list[Scene]:
+    """What is left of each scene. Rendered, with a line break after each line, they fit the allowance.
+
+    `held` is what memory already says of the story before these scenes.
     """
-    pool = _pool(notes, allowance_tokens)
-    line_terms = [terms(line.text) for _, _, line in pool]
-    spread = Counter(chain.from_iterable(line_terms))
-    novelty = {
-        # A pair of Chinese characters is about half a word.
-        term: (0.5 if term >= "\u3000" else 1) * (log(lines) ** 2 if gist else 3 / (2 + lines))
-        for term, lines in spread.items()
-    }
-
-    def worth(number: int) -> float:
-        line = pool[number][2]
-        new = fsum(map(novelty.__getitem__, line_terms[number]))
-        # A long written line says more; a long quoted one is often only wordier.
-        length = (1.8 if line.speaker else 1.0) * log(rough_tokens(line.text) + 3)
-        return line.weight + 1.3 * log1p(new) - length - 1.5 * is_scrap(line_terms[number])
-
-    queue = [(-worth(number), number) for number in range(len(pool))]
-    heapq.heapify(queue)
-    turns: dict[tuple[int, int], tuple[dict[int, Note], int]] = {}
-    said: set[str] = set()
+    ranking = _Ranking(scenes, allowance_tokens, count, held)
+    page = _Page(allowance_tokens, count)
     misfits = 0
-    while queue and misfits < _MOST_MISFITS:
-        _, number = heapq.heappop(queue)
-        if queue and (current := -worth(number)) > queue[0][0]:  # Lines kept since have made it less new.
-            heapq.heappush(queue, (current, number))
+    while misfits < _MOST_MISFITS and (line := ranking.best()):
+        if misfits and is_scrap(line.terms) and line.note.weight < KEPT_WEIGHT:
             continue
-        which, place, line = pool[number]
-        if line.speaker:  # The chat's own words. Written notes are terse already.
-            line = line._replace(text=trimmed(line.text))
-        if (line.text in said or (misfits and is_scrap(line_terms[number]))) and line.weight < KEPT_WEIGHT:
-            continue
-        # A message's lines share one label, so a line costs what it adds to its message.
-        turn = which, place if line.message is None else line.message
-        together, before = turns.get(turn, ({}, 0))
-        together = dict(sorted({**together, place: line}.items()))
-        size = count(render(together.values()) + "\n")
-        if size - before > allowance_tokens:
-            misfits += bool(turns)
-            continue
-        allowance_tokens -= size - before
-        turns[turn] = together, size
-        said.add(line.text)
-        for term in line_terms[number]:
-            novelty[term] *= 0.3
-    lines: list[list[Note]] = [[] for _ in notes]
-    for (which, _), (together, _) in sorted(turns.items()):
-        lines[which] += together.values()
-    return [some._replace(notes=tuple(kept)) for some, kept in zip(notes, lines, strict=True)]
+        if page.add(line):
+            ranking.keep(line)
+        elif page.turns:
+            misfits += 1
+    kept: list[list[Note]] = [[] for _ in scenes]
+    for (scene, _), (notes, _) in sorted(page.turns.items()):
+        kept[scene] += notes.values()
+    return [scene._replace(notes=tuple(notes)) for scene, notes in zip(scenes, kept, strict=True)]
 
 
-def _pool(notes: Sequence[Scene], allowance_tokens: int) -> list[tuple[int, int, Note]]:
-    size = max(40, _POOL * allowance_tokens // 20)
-    least = min(heapq.nlargest(size, [line.weight for some in notes for line in some.notes]), default=0)
-    return [
-        (which, place, line)
-        for which, some in enumerate(notes)
-        for place, line in enumerate(some.notes)
-        if line.weight >= least
-    ]
+class _Page:
+    """The lines that are kept. Those of one message may share a label, so a line costs what it adds to them."""
+
+    def __init__(self, room_tokens: int, count: Count) -> None:
+        self._room_tokens = room_tokens
+        self._count = count
+        self.turns: dict[tuple[int, int], tuple[dict[int, Note], int]] = {}  # Notes by their place, and their tokens.
+
+    def add(self, line: _Line) -> bool:
+        turn = line.scene, line.place if line.note.message is None else line.note.message
+        notes, before = self.turns.get(turn, ({}, 0))
+        notes = dict(sorted({**notes, line.place: line.note}.items()))
+        after = self._count(render(notes.values()) + "\n")
+        if after - before > self._room_tokens:
+            return False
+        self._room_tokens -= after - before
+        self.turns[turn] = notes, after
+        return True
+
+
+class _Ranking:
+    """Hands out the best line that is left. Each one that is kept changes the worth of the others."""
+
+    def __init__(self, scenes: Sequence[Scene], allowance_tokens: int, count: Count, held: Sequence[Note]) -> None:
+        texts = [" ".join(note.text for note in scene.notes) for scene in scenes]
+        language = language_of(" ".join(texts[:10]))
+        self._lines = _candidates(scenes, allowance_tokens, count, language)
+        self._waiting = set(range(len(self._lines)))
+        self._holders: defaultdict[str, list[int]] = defaultdict(list)
+        for number, line in enumerate(self._lines):
+            for term in line.terms:
+                self._holders[term].append(number)
+        # A pair of Chinese characters is about half a word.
+        self._novelty = {
+            term: (0.5 if term >= "\u3000" else 1) * 3 / (2 + len(holders)) for term, holders in self._holders.items()
+        }
+        self._threads = _threads([*texts, " ".join(note.text for note in held)], allowance_tokens)
+        self._queue: list[tuple[float, int]] = []
+        for note in held:
+            self.keep(_Line(-1, 0, note, terms(note.text, language), set(), 0))
+        self._queue = [(-self._worth(line), number) for number, line in enumerate(self._lines)]
+        heapq.heapify(self._queue)
+
+    def best(self) -> _Line | None:
+        while self._queue:
+            _, number = heapq.heappop(self._queue)
+            if number not in self._waiting:
+                continue
+            entry = -self._worth(self._lines[number]), number
+            if self._queue and entry > self._queue[0]:  # Lines kept since have lowered its worth.
+                heapq.heappush(self._queue, entry)
+            else:
+                self._waiting.remove(number)
+                return self._lines[number]
+        return None
+
+    def keep(self, kept: _Line) -> None:
+        shared: Counter[int] = Counter()
+        for term in kept.terms & self._novelty.keys():
+            self._novelty[term] *= _NOVELTY_LEFT
+            shared.update(self._holders[term])
+        for name in kept.names:
+            if self._threads[name] > 0:
+                self._threads[name] *= _THREAD_LEFT
+        for number, common in shared.items():
+            line = self._lines[number]
+            if number not in self._waiting or line.note.weight >= KEPT_WEIGHT:
+                continue
+            if line.note.text == kept.note.text:
+                self._waiting.remove(number)
+            elif common >= 2 and self._updates(line, kept):
+                line.worth += WEIGHTS["update"]
+                heapq.heappush(self._queue, (-self._worth(line), number))
+            elif common >= max(3, _REPEAT_SHARE * len(line.terms)):
+                line.worth += WEIGHTS["repeat"]
+
+    def _updates(self, line: _Line, kept: _Line) -> bool:
+        """Whether it gives a later figure for the same thing, as "Your pay goes up to nine crowns a week." does."""
+        if line.scene <= kept.scene:
+            return False
+        old, new = figures(kept.note.text), figures(line.note.text)
+        if not old or new <= old:
+            return False
+        subject = (line.terms & kept.terms) - terms(" ".join(new))
+        return len(subject) >= 2 and (announces_change(line.note.text) or 2 * len(subject) > len(line.terms))
+
+    def _worth(self, line: _Line) -> float:
+        new_words = fsum(map(self._novelty.__getitem__, line.terms))
+        thread = max(map(self._threads.__getitem__, line.names), default=0)
+        return line.worth + WEIGHTS["new words"] * log1p(new_words) + thread
+
+
+def _candidates(scenes: Sequence[Scene], allowance_tokens: int, count: Count, language: str) -> list[_Line]:
+    """The notes that stand a chance, in order. Only they have their words looked at."""
+    wanted = max(_LEAST_CANDIDATES, _CANDIDATES * allowance_tokens // _LINE_TOKENS)
+    weights = heapq.nlargest(wanted, [note.weight for scene in scenes for note in scene.notes])
+    lines = []
+    for number, scene in enumerate(scenes):
+        for place, note in enumerate(scene.notes):
+            if note.weight >= weights[-1]:
+                found = terms(note.text, language)
+                lines.append(_Line(number, place, note, found, set(names(note.text)), _own_worth(note, found, count)))
+    return lines
+
+
+def _own_worth(note: Note, found: set[str], count: Count) -> float:
+    for_size = WEIGHTS["written size" if note.message is None else "quoted size"]
+    worth = note.weight + for_size * log(count(note.text) + 2)
+    stated = figures(note.text)
+    if is_scrap(found):
+        worth += WEIGHTS["scrap"]
+    elif len(stated) > max(2, len(found) / 3):
+        worth += WEIGHTS["tally"]
+    elif stated and announces_change(note.text):
+        worth += WEIGHTS["change"]
+    return worth
+
+
+def _threads(texts: Sequence[str], allowance_tokens: int) -> dict[str, float]:
+    """What each name adds to a line, by how many scenes have it. The less room there is, the more that counts."""
+    spread = Counter(name for text in texts for name in set(names(text)))
+    crowding = sum(map(rough_tokens, texts[:-1])) / max(1, allowance_tokens)
+    weight = WEIGHTS["thread"] * log(max(1, crowding / _USUAL_CROWDING))
+    return {name: weight * log(min(scenes, _MOST_THREAD_SCENES) / _THREAD_SCENES) for name, scenes in spread.items()}

@@ -11,12 +11,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from chatcompact.chat import Message
-from chatcompact.memory.lines import join_sentences
+from chatcompact.memory.lines import join_sentences, tidied
 from chatcompact.memory.plan import Fold
 from chatcompact.memory.timeline import Timeline
 from chatcompact.recall.callbacks import ASKS_WHEN, Callback, answer_test, months_named, read_callback
 from chatcompact.recall.search import Closeness, Hit, Query, search
-from chatcompact.text.trimming import tidied
 from chatcompact.text.words import is_chinese
 from chatcompact.tokens import Count
 
@@ -96,7 +95,7 @@ class Recall:
         for hit in hits:
             if hit.score < hits[0].score - _WORST_ODDS:
                 return
-            line = tidied(hit.sentence.line)
+            line = hit.sentence._replace(text=tidied(hit.sentence.text)).line
             if not hit.sentence.is_tag and line not in seen and line.strip("*")[1:-1] not in held:
                 seen.add(line)
                 yield hit, line

@@ -1,31 +1,35 @@
 """The embedded summariser: it picks a chapter's telling sentences and says whose they are.
 
-It uses the chat's own words in the chat's own order, so it invents nothing. It keeps more than memory has room for;
-`selecting` makes the final choice and trims what it keeps, with the rest of the chat in view.
+It uses the chat's own sentences, whole and in the chat's own order, so it invents nothing. It keeps more than memory
+has room for; `selecting` makes the final choice, with more of the chat in view.
 """
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Sequence
+from math import exp, log
 from operator import attrgetter
 
 from chatcompact.memory.chapters import Chapter
-from chatcompact.memory.lines import join_sentences
+from chatcompact.memory.lines import join_sentences, quote, render, tidied
 from chatcompact.memory.notes import Note, Scene
 from chatcompact.text.cast import Context
-from chatcompact.text.salience import weight_of
+from chatcompact.text.salience import SLIGHT, scorer
 from chatcompact.text.sentences import Sentence
-from chatcompact.text.trimming import trimmed
 from chatcompact.text.voices import with_speakers
-from chatcompact.text.words import is_chinese
+from chatcompact.text.words import has_han
 
-VERSION = 1  # Part of every key: raise it when the notes change.
+VERSION = 2  # Part of every key: raise it when the notes change.
 
-_KEPT_SHARE = 0.45
-_MANY_SENTENCES = 6
-_SLIGHT_BYTES = 22  # Among many sentences, one this short ("Oh, come on.") is not worth weighing.
+_KEPT_SHARE = 0.3
 _LEAST_CHARACTERS = 600
-POINTS_BACK = (*(word + end for word in "He She It They His Her Its Their".split() for end in " '"), *"他她它")
-_INTRODUCES = re.compile(r"[a-z] [A-Z][a-z]|\b(?:an?|my) [a-z]|[叫姓]|[这那]位?是")
+_MOST_CAST = 5
+_CLOSING_MESSAGES = 4
+_LOOSE_END_WEIGHT = -1.5  # For a "She pays." whose "she" cannot be brought along. Its scene's cast may still tell.
+_POINTS_BACK = re.compile(
+    r"(?i:(?:(?:and|but|then|so) )?(?:s?he|his|her|its?|they|their)\b)|(?:That|Those)(?: is| was| are|['’]s) [a-z]"
+    r"|[他她它]|那是"
+)
 _WISH = re.compile(
     r"\b(?:[Ll]et's|(?:I|[Ww]e)(?: (?:want|need|must|have to|should|will)|'ll|'m going to|'re going to))\b"
     r"|(?:我们?|咱们)(?:想|要|得|先|去|打算|必须)"
@@ -34,63 +38,85 @@ _WISH = re.compile(
 
 def take_notes(chapter: Chapter, context: Context) -> Scene:
     """Follows from its arguments alone, so that it can be cached and run on any core."""
-    messages = [_with_referents(message) for message in with_speakers(chapter.passages, context)]
-    lines = [
-        line
-        for turn, message in enumerate(messages)
-        for line in _weighed(message, chapter.start + turn, answers=turn > 0 and _asks(messages[turn - 1]))
-    ]
-    room = max(_LEAST_CHARACTERS, _KEPT_SHARE * sum(len(passage.text) for passage in chapter.passages))
-    least = 0.0
-    for line in sorted(lines, key=attrgetter("weight"), reverse=True):
-        least, room = line.weight, room - len(line.text)
+    messages = with_speakers(chapter.passages, context)
+    weights = scorer().weigh(messages)
+    characters = sum(len(passage.text) for passage in chapter.passages)
+    least = _least_weight(messages, weights, max(_LEAST_CHARACTERS, _KEPT_SHARE * characters))
+    notes: list[Note] = []
+    for turn, message in enumerate(messages):
+        notes += _notes(message, weights[turn], least, chapter.start + turn)
+    now = _now(messages[-_CLOSING_MESSAGES:], weights[-_CLOSING_MESSAGES:])
+    return Scene(chapter.start, chapter.stop, (chapter.id,), tuple(notes), now, cast=_cast(messages))
+
+
+def _least_weight(messages: Sequence[list[Sentence]], weights: Sequence[list[float]], room: float) -> float:
+    """The weight down to which sentences fill a room of that many characters."""
+    sized = []
+    for message, some in zip(messages, weights, strict=True):
+        sized += [(weight, len(sentence.text)) for sentence, weight in zip(message, some, strict=True)]
+    for weight, size in sorted(sized, reverse=True):
+        room -= size
         if room <= 0:
-            break
-    kept = tuple(line for line in lines if line.weight >= least)
-    return Scene(chapter.start, chapter.stop, (chapter.id,), kept, _now(messages[-4:]))
+            return max(weight, SLIGHT / 2)
+    return 2 * SLIGHT
 
 
-def _with_referents(message: list[Sentence]) -> list[Sentence]:
-    """Keep "That's Madam Orsolo." with the "She pays ninety marks." that follows it."""
-    joined: list[Sentence] = []
-    for sentence in message:
-        if (
-            sentence.text.startswith(POINTS_BACK)
-            and joined
-            and _introduces(last := joined[-1])
-            and last[1:] == sentence[1:]
-        ):
-            joined[-1] = last._replace(text=join_sentences([last.text, sentence.text]))
-        else:
-            joined.append(sentence)
-    return joined
+def _notes(message: list[Sentence], weights: list[float], least: float, index: int) -> list[Note]:
+    """A "She pays ninety marks." is kept together with the "That's Madam Orsolo." before it."""
+    notes: dict[int, Note] = {}
+    for place, weight in enumerate(weights):
+        if weight < least or message[place].is_tag:
+            continue
+        sentence = message[place]
+        if _POINTS_BACK.match(sentence.text):
+            before = _referent(message, place)
+            if before is None:
+                weight += _LOOSE_END_WEIGHT
+            elif weights[before] > weight + 1 and least > SLIGHT:
+                continue  # It would only weigh the better sentence down.
+            else:
+                sentence = sentence._replace(text=join_sentences([tidied(message[before].text), sentence.text]))
+                weight = log(exp(weight) + exp(weights[before]))
+                notes.pop(before, None)
+        notes[place] = quote(sentence, round(weight, 2), index)
+    return list(notes.values())
 
 
-def _introduces(sentence: Sentence) -> bool:
-    return sentence.spoken and len(sentence.text.encode()) < 60 and bool(_INTRODUCES.search(sentence.text))
+def _referent(message: list[Sentence], place: int) -> int | None:
+    """The sentence before this one in the same voice and paragraph, if it stands on its own. A tag may lie between."""
+    sentence = message[place]
+    for before in reversed(range(max(0, place - 2), place)):
+        other = message[before]
+        if (other.spoken, other.paragraph, other.speaker) == (sentence.spoken, sentence.paragraph, sentence.speaker):
+            return None if other.is_tag or _POINTS_BACK.match(other.text) else before
+    return None
 
 
-def _weighed(message: list[Sentence], turn: int, *, answers: bool) -> Iterator[Note]:
-    # A reply in several paragraphs tends to open with a reaction and close with a cue for the user.
-    edges = (0, message[-1].paragraph) if message and message[-1].paragraph > 3 else ()
-    for sentence in message:
-        if len(message) < _MANY_SENTENCES or len(sentence.text.encode()) >= _SLIGHT_BYTES:
-            weight = weight_of(sentence) + 0.4 * (answers and sentence.spoken) - 0.7 * (sentence.paragraph in edges)
-            yield Note(sentence.line, weight, sentence.speaker, turn)
+def _cast(messages: Sequence[list[Sentence]]) -> tuple[str, ...]:
+    turns: Counter[str] = Counter()
+    for message in messages:
+        turns.update(sentence.speaker for sentence in message)
+    del turns[""]
+    return tuple(name for name, _ in turns.most_common(_MOST_CAST))
 
 
-def _asks(message: list[Sentence]) -> bool:
-    return any(sentence.text[-1] in "?？" for sentence in message[-2:])
-
-
-def _now(messages: list[list[Sentence]]) -> str:
-    """Who took part last, and the latest wishes or plans that they voiced."""
-    said = [each for message in messages for each in message if each.spoken and each.speaker]
-    if not said:
+def _now(messages: Sequence[list[Sentence]], weights: Sequence[list[float]]) -> str:
+    """Who took part last, and the weightiest wish or plan that one of them voiced."""
+    people = _cast(messages)
+    if not people:
         return ""
-    statements = (each for each in said[-30:] if each.text[-1] not in "?？" and not each.text.startswith(("(", "（")))
-    wishes = {each.speaker: each for each in statements if _WISH.search(each.text)}
-    people = list(dict.fromkeys(each.speaker for each in reversed(said)))[:6]
-    present = f"在场：{'、'.join(people)}" if is_chinese(said[-1].text) else f"with {', '.join(people)}"
-    quoted = [f"{speaker}: “{trimmed(wish.text)}”".replace("; ", ", ") for speaker, wish in list(wishes.items())[-2:]]
-    return "; ".join([present, *quoted])
+    wishes = []
+    for message, some in zip(messages, weights, strict=True):
+        for sentence, weight in zip(message, some, strict=True):
+            if weight > SLIGHT / 2 and sentence.speaker and _is_wish(sentence.text):
+                wishes.append(quote(sentence, weight, 0))
+    last = next(message[-1] for message in reversed(messages) if message)
+    present = f"在场：{'、'.join(people)}" if has_han(last.text) else f"with {', '.join(people)}"
+    if not wishes:
+        return present
+    wish = render([max(wishes, key=attrgetter("weight"))])
+    return f"{present}; {wish.replace('; ', ', ')}"  # Semicolons part the pieces of *now*.
+
+
+def _is_wish(text: str) -> bool:
+    return text[-1] not in "?？" and text[0] not in "(（" and bool(_WISH.search(text))

@@ -1,68 +1,155 @@
-"""How likely a sentence is to hold a fact that the story will need again, as log-odds, from its own wording."""
+"""How likely a sentence is to hold a fact that the story will need again, as log-odds.
+
+The score is a plain sum of weights. benchmarks/train_salience.py fits them to the project's own stories.
+"""
 
 import re
-from functools import cache, lru_cache
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
 from math import fsum, log
 
-from chatcompact.text.lexicon import WORD_CLASSES
+from chatcompact.text.lexicon import ADVERTS, DICE, WORD_CLASSES
 from chatcompact.text.sentences import Sentence
-from chatcompact.text.words import stem, words
+from chatcompact.text.words import SMALL_CHARACTERS, SMALL_WORDS, has_han, names, stem, words
 
-_NAME = re.compile(r" (?<=[a-z,] )[A-Z][A-Za-z]")
-_FIRST_PERSON = frozenset({"i", "my", "we"})
-_TITLE = re.compile('["“《‘](?<=[ \\w].)')
-_POINTS_BACK = ("That", "It ", "It'", "This ", "They")
-_MOST_FOR_WORDING = 2.5
+TRAINED_WEIGHTS = {
+    "base": -7.00,
+    "spoken": 1.90,
+    "question": -1.26,
+    "before a tag": 0.95,
+    "first paragraph": -0.94,
+    "last paragraph": -1.32,
+    "fresh words": 1.48,
+    "new name": 1.36,
+    "more names": 1.07,
+    "title": 0.60,
+    "digits": 0.74,
+    "numbers": 0.85,
+    "times": 0.43,
+    "kin": 0.37,
+    "naming": 0.93,
+    "bonds": 0.24,
+    "changes": 0.27,
+    "particulars": 0.38,
+    "gestures": -0.35,
+    "pleasantries": -0.26,
+    "fillers": -0.46,
+    "likenesses": -0.19,
+    "vagueness": -0.37,
+    "being": 0.40,
+    "owning": 0.61,
+    "revisions": 0.71,
+}
+# The stories that we train on have no table talk, so these are set by judgement.
+TABLE_TALK_WEIGHTS = {
+    "dice": -1.0,
+    "adverts": -1.5,
+    "amid table talk": -0.3,  # For each such word in the messages around, beyond what chance would put there.
+}
+
+SLIGHT = -20.0  # The weight of a sentence that was not worth weighing.
+
+_SLIGHT_BYTES = 24  # Among many sentences, one this short ("Oh, come on.") is passed over.
+_MANY_SENTENCES = 6
+_MANY_PARAGRAPHS = 4
+_MOST_FOR_WORDS = 3.0  # A string of numbers is not ten times a fact.
+_TABLE_TALK = frozenset(f"{DICE.english} {ADVERTS.english}".split())
+_CHANCE_SIGNS = 3
+_MOST_SIGNS = 9
+_MOST_KNOWN_WORDS = 100_000
+_TITLE = re.compile('["“《‘「『](?<=[ \\w].)')
+_SMALL = SMALL_WORDS.union(SMALL_CHARACTERS, "，。！？、：；…")
+
+
+class _WordWeights(dict[str, float]):
+    """Each English word's weight, worked out when it is first met."""
+
+    def __init__(self, weights: Mapping[str, float]) -> None:
+        self._digits = weights["digits"]
+        self._by_stem = {}
+        for name, kind in WORD_CLASSES.items():
+            for word in kind.english.split():
+                self._by_stem[stem(word) or word] = weights[name]
+
+    def __missing__(self, word: str) -> float:
+        if len(self) > _MOST_KNOWN_WORDS:
+            self.clear()
+        weight = self._digits if word[0].isdigit() else self._by_stem.get(stem(word) or word, 0.0)
+        self[word] = weight
+        return weight
+
+
+class Scorer:
+    def __init__(self, weights: Mapping[str, float]) -> None:
+        self._weights = weights
+        self._word_weight = _WordWeights(weights).__getitem__
+
+    def weigh(self, messages: Sequence[Sequence[Sentence]]) -> list[list[float]]:
+        """A weight for each sentence of a run of messages, from its wording and its place."""
+        heard = set(_SMALL)
+        weighed = [self._weigh_message(message, heard) for message in messages]
+        signs = min(len(heard & _TABLE_TALK), _MOST_SIGNS) - _CHANCE_SIGNS
+        if signs <= 0:
+            return weighed
+        for_table_talk = signs * self._weights["amid table talk"]
+        return [[weight + for_table_talk for weight in some] for some in weighed]
+
+    def _weigh_message(self, message: Sequence[Sentence], heard: set[str]) -> list[float]:
+        least_bytes = _SLIGHT_BYTES if len(message) >= _MANY_SENTENCES else 0
+        found = []
+        for sentence in message:
+            is_slight = len(sentence.text) < least_bytes and len(sentence.text.encode()) < least_bytes
+            found.append(SLIGHT if is_slight else self.wording(sentence, heard))
+        # A reply in several paragraphs tends to open with a reaction and close with a cue for the user.
+        if message and message[-1].paragraph >= _MANY_PARAGRAPHS:
+            edges = {0: self._weights["first paragraph"], message[-1].paragraph: self._weights["last paragraph"]}
+            for place, sentence in enumerate(message):
+                if sentence.paragraph in edges:
+                    found[place] += edges[sentence.paragraph]
+        return found
+
+    def wording(self, sentence: Sentence, heard: set[str]) -> float:
+        """`heard` holds the words and Chinese characters that are no longer fresh, and gains this sentence's."""
+        text, weights = sentence.text, self._weights
+        found = set(words(text))
+        for_words = fsum(map(self._word_weight, found))
+        weight = weights["base"]
+        if has_han(text):
+            for_words += fsum(map(self._chinese_weights.__getitem__, set(_chinese_word().findall(text))))
+            found = set(text)
+        elif named := names(text):
+            weight += weights["new name"] * (not heard.issuperset(named))
+            weight += weights["more names"] * (len(named) > 1)
+        fresh = len(found - heard)
+        heard |= found
+        weight += min(for_words, _MOST_FOR_WORDS) + weights["fresh words"] * log(1 + fresh)
+        if sentence.spoken:
+            weight += weights["spoken"]
+        if text[-1] in "?？":
+            weight += weights["question"]
+        elif text[-1] == ",":
+            weight += weights["before a tag"]
+        if _TITLE.search(text):
+            weight += weights["title"]
+        return weight
+
+    @cached_property
+    def _chinese_weights(self) -> dict[str, float]:
+        return {word: self._weights[name] for name, kind in WORD_CLASSES.items() for word in kind.chinese.split()}
+
+
+@cache
+def scorer() -> Scorer:
+    return Scorer(TRAINED_WEIGHTS | TABLE_TALK_WEIGHTS)
 
 
 def weight_of(sentence: Sentence) -> float:
-    text = sentence.text
-    found = set(words(text))
-    tokens = len(text) * 1.2 if text[-1] >= "\u3000" or text[0] >= "\u3400" else len(text) / 4
-    wording = _wording(text, found)
-    return (
-        (wording if wording < _MOST_FOR_WORDING else _MOST_FOR_WORDING)
-        + 0.8 * log(tokens + 1)
-        + (1.9 if "我" in text or not _FIRST_PERSON.isdisjoint(found) else 1.6 if sentence.spoken else 0)
-        + (0.6 if _TITLE.search(text) else 0)
-        - (1.0 if text[-1] in "?？" else 0)
-        - (0.4 if text.startswith(_POINTS_BACK) else 0)
-    )
-
-
-def wording_weight(text: str) -> float:
-    return _wording(text, set(words(text)))
-
-
-def _wording(text: str, found: set[str]) -> float:
-    weight = fsum(map(_word_weight, found))
-    if names := _NAME.findall(text):
-        weight += 0.7 if len(names) == 1 else 1.4
-    if not text.isascii():
-        pattern, weights = _chinese()
-        weight += fsum(map(weights.__getitem__, set(pattern.findall(text))))
-    return weight
-
-
-@lru_cache(maxsize=100_000)
-def _word_weight(word: str) -> float:
-    if word[0].isdigit():
-        return 0.7
-    weights = _english()
-    if word in weights:
-        return weights[word]
-    root = stem(word)
-    past = 0.25 if root and word.endswith("ed") else 0
-    return weights.get(root, 0) + past
+    """From its wording alone."""
+    return scorer().wording(sentence, set(_SMALL))
 
 
 @cache
-def _english() -> dict[str, float]:
-    return {stem(word) or word: each.weight for each in WORD_CLASSES for word in each.english.split()}
-
-
-@cache
-def _chinese() -> tuple[re.Pattern[str], dict[str, float]]:
-    weights = {word: each.weight for each in WORD_CLASSES for word in each.chinese.split()}
+def _chinese_word() -> re.Pattern[str]:
+    listed = [word for kind in WORD_CLASSES.values() for word in kind.chinese.split()]
     # Alternatives that all start with a plain character let the engine skip the characters that start none.
-    return re.compile("|".join(sorted(weights, key=len, reverse=True))), weights
+    return re.compile("|".join(sorted(listed, key=len, reverse=True)))

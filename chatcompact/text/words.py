@@ -5,8 +5,11 @@
 
 import re
 from functools import cache, lru_cache
+from itertools import repeat
 
 import Stemmer
+
+from chatcompact.text.languages import stemmer_for
 
 # Plain ranges, since the engine tests them several times faster than \w.
 _SPACED = "0-9a-z\u00df-\u00f6\u00f8-\u0963\u0966-\u0dff\u10a0-\u1fff"  # Alphabets, with their marks.
@@ -14,6 +17,8 @@ _NOT_UNSPACED = (
     "\x00-\u0dff\u0e80-\u303f\u3100-\u33ff\ua000-\uabff\ud7b0-\U0010ffff"  # All but Thai, kana, Han, Hangul.
 )
 _ASCII_WORDS = "".join(character.lower() if character.isalnum() else " " for character in map(chr, range(128)))
+_NAME = re.compile(r" (?:(?<=[a-z] )|(?<=, )(?![A-Z][a-z]++[,.!?])|(?<=Mr\. |Dr\. |rs\. ))([A-Z][A-Za-z]++)")
+_HAN = re.compile("[\u3040-\u9fff]")
 
 SMALL_WORDS = frozenset(
     """
@@ -51,17 +56,26 @@ def words(text: str) -> list[str]:
     return text.translate(_ASCII_WORDS).split() if text.isascii() else _word().findall(text.lower())
 
 
-def keys(text: str) -> set[str]:
+def names(text: str) -> list[str]:
+    """The words that are capitalised in mid-sentence, in lower case. "Thanks, Petra." only calls someone by hers."""
+    return [name.lower() for name in _NAME.findall(text)]
+
+
+def has_han(text: str) -> bool:
+    return not text.isascii() and bool(_HAN.search(text))
+
+
+def keys(text: str, language: str = "english") -> set[str]:
     """Stems, and single characters of unspaced scripts: coarser than `terms`, and much quicker to gather."""
-    found = set(map(stem, words(text)))
+    found = set(map(stem, words(text), repeat(language)))
     found.discard("")
     if not text.isascii():
         found.update(*_content_run().findall(text))
     return found
 
 
-def terms(text: str) -> set[str]:
-    found = set(map(stem, words(text)))
+def terms(text: str, language: str = "english") -> set[str]:
+    found = set(map(stem, words(text), repeat(language)))
     found.discard("")
     if not text.isascii():
         for run in _content_run().findall(text):
@@ -70,9 +84,13 @@ def terms(text: str) -> set[str]:
 
 
 @lru_cache(maxsize=100_000)
-def stem(word: str) -> str:
+def stem(word: str, language: str = "english") -> str:
     """The stem of a lower-case word, or "" for a small word. A stemmer is not thread-safe, and is cheap to make."""
-    return "" if word in SMALL_WORDS else str(Stemmer.Stemmer("english", 0).stemWord(_IRREGULAR.get(word, word)))
+    if language == "english":
+        if word in SMALL_WORDS:
+            return ""
+        word = _IRREGULAR.get(word, word)
+    return str(Stemmer.Stemmer(stemmer_for(word, language), 0).stemWord(word))
 
 
 def is_scrap(found: set[str]) -> bool:

@@ -1,0 +1,160 @@
+"""Which lines the embedded summariser keeps, and how they read."""
+
+import re
+
+import pytest
+from helpers import CARAVAN, ESCORT, story_rows, write_chat
+
+from chatcompact import Compactor, read_chat
+from chatcompact.memory.chapters import Chapter, Passage
+from chatcompact.memory.lines import quote, render, tidied
+from chatcompact.memory.notes import Note, Scene
+from chatcompact.memory.selecting import KEPT_WEIGHT, WRITTEN_WEIGHT, select
+from chatcompact.summarizers.offline import take_notes
+from chatcompact.text.languages import language_of
+from chatcompact.text.sentences import Sentence
+from chatcompact.text.words import terms
+from chatcompact.tokens import rough_tokens
+
+
+def scene_of(*texts):
+    passages = tuple(Passage("Orrin", "assistant", text) for text in texts)
+    return take_notes(Chapter(0, len(texts), "", passages), ())
+
+
+def kept(weights, allowance_tokens, held=()):
+    """What is left of some quoted lines, each in a scene of its own."""
+    notes = [Note(text, weight, "", number) for number, (text, weight) in enumerate(weights.items())]
+    scenes = [Scene(note.message, note.message + 1, (), (note,)) for note in notes]
+    chosen = select(scenes, allowance_tokens, rough_tokens, held=[Note(text, 0) for text in held])
+    return [note.text for scene in chosen for note in scene.notes]
+
+
+def test_terms_are_stems_and_pairs_of_characters():
+    assert terms("She paid the ferrymen, 付给了船夫") == {"pay", "ferrymen", "付给", "船夫"}
+
+
+@pytest.mark.parametrize(
+    ("prose", "one", "other"),
+    [
+        ("El barquero cobra una moneda por los caballos, pero está cansado.", "cantaban", "cantar"),
+        ("Ich habe das Boot nicht gesehen, und sie ist mit ihm fort.", "Häuser", "Haus"),
+        ("Je ne sais pas si elle est dans les bois.", "chevaux", "cheval"),
+        ("Minä en tiedä, mutta hän sanoi että sinä tulet.", "talossa", "talosta"),
+        ("Паромщик взял три монеты.", "монеты", "монетами"),
+        ("The ferryman said that you have the boat.", "ferries", "ferry"),
+    ],
+)
+def test_words_are_stemmed_in_their_own_language(prose, one, other):
+    language = language_of(prose)
+    assert terms(one, language) == terms(other, language)
+
+
+def test_only_known_speech_and_first_person_narration_carry_a_name():
+    said = [
+        Sentence("Well, the toll is nine marks,", True, 0, "Petra"),
+        Sentence("Pay it.", True, 0, "Petra"),
+        Sentence("Petra bars the gate.", False, 0, "Petra"),
+        Sentence("We leave at dawn.", True, 1, ""),
+        Sentence("I do not.", True, 2, ""),
+        Sentence("I pay her", False, 3, "Orrin"),
+        Sentence("船是我的", True, 4, "苏禾"),
+    ]
+    assert render(quote(sentence, 0, 7) for sentence in said).split("\n") == [
+        'Petra: "The toll is nine marks. Pay it."',
+        "*Petra bars the gate.*",
+        '"We leave at dawn."',
+        '"I do not."',
+        "Orrin: *I pay her.*",
+        "苏禾: “船是我的。”",
+    ]
+
+
+@pytest.mark.parametrize("text", ["Well no, he paid.", "Now never, ever whistle.", "We sold it, and I'm not glad."])
+def test_a_sentence_is_never_cut(text):
+    assert tidied(text) == text
+
+
+def test_a_line_brings_along_the_one_that_it_points_back_to():
+    scene = scene_of('"That is Madam Orsolo. She pays ninety marks for a map."')
+    assert [note.text for note in scene.notes] == ['"That is Madam Orsolo. She pays ninety marks for a map."']
+
+
+def test_dice_and_adverts_give_way_to_the_story():
+    scene = scene_of(
+        "I rolled 17 plus 4, so that is 21 damage.",
+        "Subscribe to our Patreon for 3 dollars to enter the giveaway.",
+        "The paladin was taken to the fortress below the mines.",
+    )
+    assert "paladin" in max(scene.notes, key=lambda note: note.weight).text
+
+
+def test_a_figure_that_is_kept_brings_in_the_one_that_replaces_it():
+    old, new = '"Your wages are twelve crowns a week."', '"Your wages go up to eighteen crowns a week."'
+    other = '"The signal tower at the pass burned down."'
+    assert kept({old: 2, other: 0, new: -3}, 23) == [old, new]
+    assert kept({other: 0, new: -3}, 12, held=[old]) == [new]
+    assert kept({other: 0, new: -3}, 12) == [other]
+
+
+def test_what_memory_says_already_is_not_said_again():
+    told, other = '"The miller hid the silver bell under the weir."', '"A heron nests on the chapel roof."'
+    assert kept({told.replace("The", "Yes, the"): 2, other: 0}, 14, held=[told]) == [other]
+
+
+def test_in_little_room_a_name_that_recurs_outlasts_one_that_does_not():
+    lines = {f'"The road {number} leads past Emberly again."': -9 for number in range(40)}
+    lines |= {'"A cousin once lived near Pinfold."': 1, '"A lantern once shone near Emberly."': 0}
+    assert kept(lines, 10) == ['"A lantern once shone near Emberly."']
+
+
+def test_what_the_user_wrote_is_kept_first():
+    notes = (Note("The miller hid nine bells under the weir.", WRITTEN_WEIGHT), Note("No.", KEPT_WEIGHT))
+    assert select([Scene(0, 1, (), notes)], 10, rough_tokens)[0].notes == notes[1:]
+
+
+@pytest.mark.parametrize(
+    ("fact", "filler"),
+    [
+        ('"I owe the ferryman nineteen coppers."', "*She smiles softly and glances at the drifting clouds {}.*"),
+        ("“我欠船夫十九文钱。”", "*她轻轻笑了笑，抬头望着天边的云{}。*"),
+    ],
+)
+def test_a_fact_outlasts_gesture_and_weather(tmp_path, fact, filler):
+    rows = [{"name": "Petra", "mes": "\n".join(filler.format("~" * n) for n in range(8))} for _ in range(60)]
+    rows[7]["mes"] += f"\n{fact}\n{filler}"
+    summary = Compactor(summary_tokens=120).summarize(read_chat(write_chat(tmp_path / "chat.jsonl", rows)))
+    assert fact[1:-1] in summary.text
+
+
+@pytest.mark.parametrize("path", [CARAVAN, ESCORT])
+def test_the_embedded_summariser_invents_nothing_and_keeps_the_order(path):
+    def pieces(text):
+        return re.findall(r"[\u3400-\u9fff]|[a-z]+", text.lower())
+
+    chat = read_chat(path)
+    for part in Compactor().summarize(chat).parts:
+        source = iter(pieces(" ".join(message.text for message in chat[part.first : part.last + 1])))
+        spoken = " ".join(re.findall(r'[*"“].*', part.text))
+        assert [piece for piece in pieces(spoken) if piece not in source] == []
+
+
+def test_another_language_is_summarised(tmp_path):
+    rows = [
+        {"name": "Ирина", "mes": f"Да. Ну да. Паромщик взял {n} монет за переправу у мельницы."} for n in range(300)
+    ]
+    summary = Compactor(budget=512).summarize(read_chat(write_chat(tmp_path / "chat.jsonl", rows)))
+    assert 'Ирина: "Паромщик взял' in summary.text
+
+
+def test_a_very_long_chat_keeps_its_beginning(tmp_path):
+    chat = read_chat(write_chat(tmp_path / "chat.jsonl", story_rows(3000, sentences=4)))
+    parts = Compactor().summarize(chat).parts
+    assert parts[1].first < 300
+    assert parts[-1].last == 2999
+
+
+@pytest.mark.parametrize("path", [CARAVAN, ESCORT])
+def test_a_brief_is_about_two_hundred_words(path):
+    brief = Compactor().summarize(read_chat(path), brief=True).text
+    assert 700 < len(brief.encode()) < 2000
