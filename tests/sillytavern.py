@@ -43,8 +43,16 @@ def tavern(tmp_path_factory):
     for program in ("node", "chromium"):
         if not shutil.which(program):
             pytest.skip(f"{program} is not on PATH")
-    playwright = pytest.importorskip("playwright.sync_api")
-    with _server(tmp_path_factory.mktemp("sillytavern")) as origin, playwright.sync_playwright() as driver:
+    pytest.importorskip("playwright.sync_api")
+    with running_tavern(tmp_path_factory.mktemp("sillytavern")) as started:
+        yield started
+
+
+@contextmanager
+def running_tavern(folder):
+    from playwright.sync_api import sync_playwright
+
+    with _server(folder) as origin, sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=_CHROMIUM_FLAGS.split())
         yield Tavern(browser.new_context(service_workers="block", reduced_motion="reduce").new_page(), origin)
         browser.close()
@@ -174,12 +182,13 @@ def _server(folder):
 
 
 class ChatModel(ThreadingHTTPServer):
-    """The model that is played with. It answers "Reply 1.", "Reply 2." and so on, and keeps each request's body."""
+    """The model that is played with. It gives the replies, or "Reply 1." and so on, and keeps each request's body."""
 
-    def __init__(self):
+    def __init__(self, replies=()):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests = []
+        self.replies = iter(replies)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -194,7 +203,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(body)
-        message = {"role": "assistant", "content": f"Reply {len(self.server.requests)}."}
+        message = {"role": "assistant", "content": next(self.server.replies, f"Reply {len(self.server.requests)}.")}
         choice = {"index": 0, "finish_reason": "stop", "delta" if body.get("stream") else "message": message}
         reply = json.dumps({"model": MODEL, "choices": [choice]})
         if body.get("stream"):
