@@ -8,6 +8,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from math import fsum, log, log1p
 
 from chatcompact.memory.lines import render
@@ -23,9 +24,10 @@ KEPT_WEIGHT = 1000.0  # What the user wrote outranks everything.
 
 # In log-odds, like a note's weight.
 WEIGHTS = {
-    "quoted size": -2.0,  # A long quoted line is often only wordier,
+    "quoted size": -2.2,  # A long quoted line is often only wordier,
     "written size": -1.0,  # but a long written one says more.
     "new words": 0.8,
+    "known name": -1.2,  # A chapter takes every name for new, which few are.
     "thread": 0.5,
     "scrap": -1.5,  # "Suits me fine."
     "tally": -3.0,  # "Four, nine, twelve, so 23."
@@ -36,6 +38,7 @@ WEIGHTS = {
 
 _CANDIDATES = 5  # Lines are weighed against each other until there are about this many times more than fit.
 _LINE_TOKENS = 20
+_LABEL_TOKENS = 6  # About what a line takes besides its words.
 _LEAST_CANDIDATES = 40
 _MOST_MISFITS = 8  # How many lines may be too long for what is left before the search for a shorter one ends.
 _NOVELTY_LEFT = 0.3  # Of a word's, each time that it is kept.
@@ -101,7 +104,7 @@ class _Ranking:
     """Hands out the best line that is left. Each one that is kept changes the worth of the others."""
 
     def __init__(self, scenes: Sequence[Scene], allowance_tokens: int, count: Count, held: Sequence[Note]) -> None:
-        texts = [" ".join(note.text for note in scene.notes) for scene in scenes]
+        texts = ["\n".join(note.text for note in scene.notes) for scene in scenes]
         language = language_of(" ".join(texts[:10]))
         self._lines = _candidates(scenes, allowance_tokens, count, language)
         self._waiting = set(range(len(self._lines)))
@@ -113,7 +116,10 @@ class _Ranking:
         self._novelty = {
             term: (0.5 if term >= "\u3000" else 1) * 3 / (2 + len(holders)) for term, holders in self._holders.items()
         }
-        self._threads = _threads([*texts, " ".join(note.text for note in held)], allowance_tokens)
+        named = [set(names(text)) for text in texts]
+        held_names = set(names(" ".join(note.text for note in held)))
+        self._threads = _threads([*named, held_names], sum(map(rough_tokens, texts)) / max(1, allowance_tokens))
+        _discount_known_names(self._lines, named, held_names)
         self._queue: list[tuple[float, int]] = []
         for note in held:
             self.keep(_Line(-1, 0, note, terms(note.text, language), set(), 0))
@@ -184,7 +190,7 @@ def _candidates(scenes: Sequence[Scene], allowance_tokens: int, count: Count, la
 
 def _own_worth(note: Note, found: set[str], count: Count) -> float:
     for_size = WEIGHTS["written size" if note.message is None else "quoted size"]
-    worth = note.weight + for_size * log(count(note.text) + 2)
+    worth = note.weight + for_size * log(count(note.text) + _LABEL_TOKENS)
     stated = figures(note.text)
     if is_scrap(found):
         worth += WEIGHTS["scrap"]
@@ -195,9 +201,18 @@ def _own_worth(note: Note, found: set[str], count: Count) -> float:
     return worth
 
 
-def _threads(texts: Sequence[str], allowance_tokens: int) -> dict[str, float]:
+def _discount_known_names(lines: Sequence[_Line], named: Sequence[set[str]], held_names: set[str]) -> None:
+    first_scenes = dict.fromkeys(held_names, -1)
+    for number, found in enumerate(named):
+        for name in found:
+            first_scenes.setdefault(name, number)
+    for line in lines:
+        if all(first_scenes[name] < line.scene for name in line.names):
+            line.worth += WEIGHTS["known name"] * min(2, len(line.names))
+
+
+def _threads(named: Sequence[set[str]], crowding: float) -> dict[str, float]:
     """What each name adds to a line, by how many scenes have it. The less room there is, the more that counts."""
-    spread = Counter(name for text in texts for name in set(names(text)))
-    crowding = sum(map(rough_tokens, texts[:-1])) / max(1, allowance_tokens)
+    spread = Counter(chain.from_iterable(named))
     weight = WEIGHTS["thread"] * log(max(1, crowding / _USUAL_CROWDING))
     return {name: weight * log(min(scenes, _MOST_THREAD_SCENES) / _THREAD_SCENES) for name, scenes in spread.items()}

@@ -25,7 +25,8 @@ _KEPT_SHARE = 0.3
 _LEAST_CHARACTERS = 600
 _MOST_CAST = 5
 _CLOSING_MESSAGES = 4
-_LOOSE_END_WEIGHT = -1.5  # For a "She pays." whose "she" cannot be brought along. Its scene's cast may still tell.
+_RUNNER_UP_WEIGHT = -0.9  # A message seldom holds more than one fact, and its best sentence is likeliest to.
+_LOOSE_END_WEIGHT = -1.0  # For a "She pays." whose "she" cannot be brought along. Its scene's cast may still tell.
 _POINTS_BACK = re.compile(
     r"(?i:(?:(?:and|but|then|so) )?(?:s?he|his|her|its?|they|their)\b)|(?:That|Those)(?: is| was| are|['’]s) [a-z]"
     r"|[他她它]|那是"
@@ -78,7 +79,9 @@ def _notes(message: list[Sentence], weights: list[float], least: float, index: i
                 sentence = sentence._replace(text=join_sentences([tidied(message[before].text), sentence.text]))
                 weight = log(exp(weight) + exp(weights[before]))
                 notes.pop(before, None)
-        notes[place] = quote(sentence, round(weight, 2), index)
+        notes[place] = quote(sentence, weight, index)
+    for rank, place in enumerate(sorted(notes, key=lambda place: -notes[place].weight), 1):
+        notes[place] = notes[place]._replace(weight=round(notes[place].weight + _RUNNER_UP_WEIGHT * log(rank), 1))
     return list(notes.values())
 
 

@@ -10,7 +10,7 @@ from math import fsum, log
 
 from chatcompact.text.lexicon import ADVERTS, DICE, WORD_CLASSES
 from chatcompact.text.sentences import Sentence
-from chatcompact.text.words import SMALL_CHARACTERS, SMALL_WORDS, has_han, names, stem, words
+from chatcompact.text.words import PAST_FORMS, SMALL_CHARACTERS, SMALL_WORDS, has_han, names, stem, words
 
 TRAINED_WEIGHTS = {
     "base": -7.00,
@@ -42,6 +42,7 @@ TRAINED_WEIGHTS = {
 }
 # The stories that we train on have no table talk, so these are set by judgement.
 TABLE_TALK_WEIGHTS = {
+    "move": -0.7,  # A player's "I open the door.", which only looks like speech.
     "dice": -1.0,
     "adverts": -1.5,
     "amid table talk": -0.3,  # For each such word in the messages around, beyond what chance would put there.
@@ -57,6 +58,10 @@ _TABLE_TALK = frozenset(f"{DICE.english} {ADVERTS.english}".split())
 _CHANCE_SIGNS = 3
 _MOST_SIGNS = 9
 _MOST_KNOWN_WORDS = 100_000
+_MOVE = re.compile(
+    r"I (?!(?:am|was|have|had|can|do|will|owe|promise|swear|love|like|hate|want|need|[a-z]+ed|[a-z]+n['’]t)\b"
+    rf"|(?:{'|'.join(PAST_FORMS)}|just|also|never|recently)\b)|I'm (?:gonna|going to) |我(?![的们是叫姓家有爹娘爸妈])"
+)
 _TITLE = re.compile('["“《‘「『](?<=[ \\w].)')
 _SMALL = SMALL_WORDS.union(SMALL_CHARACTERS, "，。！？、：；…")
 
@@ -125,6 +130,8 @@ class Scorer:
         weight += min(for_words, _MOST_FOR_WORDS) + weights["fresh words"] * log(1 + fresh)
         if sentence.spoken:
             weight += weights["spoken"]
+            if _MOVE.match(text):
+                weight += weights["move"]
         if text[-1] in "?？":
             weight += weights["question"]
         elif text[-1] == ",":

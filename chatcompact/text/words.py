@@ -50,6 +50,7 @@ _IRREGULAR = dict(
     women>woman wore>wear worn>wear written>write wrote>write
     """.split()
 )
+PAST_FORMS = tuple(_IRREGULAR)
 
 
 def words(text: str) -> list[str]:
