@@ -101,3 +101,13 @@ def test_counters_lose_nothing_when_processes_add_at_once(tmp_path):
     with ProcessPoolExecutor(4, get_context("spawn")) as pool:
         list(pool.map(add_usage, [store] * 200, [""] * 200, [{"hits": 1}] * 200))
     assert lifetime_of(store, Prices()).hits == 200
+
+
+def test_what_is_left_out_of_memory_is_shown_with_its_reason(tmp_path):
+    reply = "<plan>Raise the fare.</plan>Orrin rows.<thoughts>She is rich.</thoughts><status>Gold: 7</status>"
+    path = write_chat(tmp_path / "chat.jsonl", [{"name": "Orrin", "mes": text} for text in ("Hello.", reply, reply)])
+    found = stats(path)
+    reasons = {(each["kind"], each["tag"], each["messages"], each["first_message"]) for each in found["left_out"]}
+    assert (reasons, found["story_tags"]) == ({("thinking", "thoughts", 2, 1), ("status", "status", 2, 1)}, ["plan"])
+    shown = run("stats", path, "--drop-tags", "plan", "--keep-tags", "thoughts,status").stdout
+    assert "--drop-tags in <plan>: 2 messages" in shown and "#1 Raise the fare." in shown and "rich" not in shown

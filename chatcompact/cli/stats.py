@@ -15,6 +15,7 @@ from chatcompact.cli.sources import Source, find_sources
 from chatcompact.cli.terminal import as_json, counted, print_table, show, table
 from chatcompact.compactor import DEFAULT_CHAT_MODEL
 from chatcompact.store.opening import open_store
+from chatcompact.text.markup import Tags
 from chatcompact.tokens import tokenizer_for
 
 if TYPE_CHECKING:
@@ -29,6 +30,15 @@ _KIND_TITLES = {
     "chats": "Chats' manifests",
     "usage": "Counters",
 }
+_REASONS = {
+    "thinking": "Thinking",
+    "status": "Status (the newest is kept)",
+    "menu": "Options (a chosen one is kept)",
+    "picture": "Pictures and their prompts",
+    "code": "Scripts, styles and comments",
+    "reminder": "The client's reminders",
+    "dropped": "Named in --drop-tags",
+}
 
 
 def stats(
@@ -36,6 +46,10 @@ def stats(
         list[str] | None, typer.Argument(metavar="[PATH...]", help="Chat files, folders of them, or - for stdin.")
     ] = None,
     include_hidden: IncludeHidden = False,
+    drop_tags: Annotated[
+        str, typer.Option(metavar="NAMES", help="Tags whose text is not story, such as plan,ooc.")
+    ] = "",
+    keep_tags: Annotated[str, typer.Option(metavar="NAMES", help="Tags whose text is always story.")] = "",
     json: Json = False,
     chat_model: ChatModel = DEFAULT_CHAT_MODEL,
     tokenizer: TokenizerName = None,
@@ -50,13 +64,14 @@ def stats(
       chatcompact stats --json
     """
     if paths:
-        _chats(find_sources(paths), chat_model, tokenizer, include_hidden=include_hidden, json=json)
+        tags = Tags.named(drop_tags, keep_tags)
+        _chats(find_sources(paths), chat_model, tokenizer, tags, include_hidden=include_hidden, json=json)
     else:
         _lifetime(cache, prices, json=json)
 
 
 def _chats(
-    sources: Sequence[Source], chat_model: str, tokenizer: str | None, *, include_hidden: bool, json: bool
+    sources: Sequence[Source], chat_model: str, tokenizer: str | None, tags: Tags, *, include_hidden: bool, json: bool
 ) -> None:
     exact = tokenizer_for(tokenizer, chat_model).exact
 
@@ -66,14 +81,17 @@ def _chats(
         else:
             _print_makeup(("" if source is sources[0] else "\n") + source.name, makeup, exact=exact)
 
-    job = partial(_measure, chat_model, tokenizer, include_hidden)
+    job = partial(_measure, chat_model, tokenizer, tags, include_hidden)
     run_batch(sources, job, put, include_hidden=include_hidden, json=json)
 
 
-def _measure(chat_model: str, tokenizer: str | None, include_hidden: bool, source: Source, chat: Chat) -> "Makeup":
+def _measure(
+    chat_model: str, tokenizer: str | None, tags: Tags, include_hidden: bool, source: Source, chat: Chat
+) -> "Makeup":
     from chatcompact.replay.makeup import makeup_of
 
-    return makeup_of(chat, source.rows(), tokenizer_for(tokenizer, chat_model).count, include_hidden=include_hidden)
+    count = tokenizer_for(tokenizer, chat_model).count
+    return makeup_of(chat, source.rows(), count, include_hidden=include_hidden, tags=tags)
 
 
 def _print_makeup(heading: str, makeup: "Makeup", *, exact: bool) -> None:
@@ -97,6 +115,21 @@ def _print_makeup(heading: str, makeup: "Makeup", *, exact: bool) -> None:
         row("  Unused swipes", makeup.unused_swipes, makeup.unused_swipe_tokens, sent=False),
     ]
     print_table(table(("", "Messages", "Tokens", "Share"), rows))
+    _print_left_out(makeup)
+
+
+def _print_left_out(makeup: "Makeup") -> None:
+    if makeup.left_out:
+        show("\nLeft out of memory (recent messages are sent whole)")
+    for each in makeup.left_out:
+        where = f" in <{each.tag}>" if each.tag else ""
+        size = f"{counted(each.messages, 'message')}, {counted(each.tokens, 'token')}"
+        show(f"  {_REASONS[each.kind]}{where}: {size}\n    #{each.first_message} {each.example}")
+    if any(each.tag and each.kind != "dropped" for each in makeup.left_out):
+        show("If a tag holds story, name it in --keep-tags.")
+    if makeup.story_tags:
+        names = ", ".join(f"<{name}>" for name in makeup.story_tags)
+        show(f"\nRead as story: {names}\nIf a tag holds no story, name it in --drop-tags.")
 
 
 def _lifetime(cache: str | None, prices: str | None, *, json: bool) -> None:

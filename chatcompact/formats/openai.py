@@ -1,69 +1,131 @@
-"""OpenAI-style messages, in and out. Whatever we do not understand in one goes back out as it came."""
+"""Messages as chat APIs take them, in and out. Each goes back out as it came, and all that it sends is counted."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from chatcompact.chat import Message, Role, check_size, whole_characters
 from chatcompact.errors import ChatError
+from chatcompact.formats.parts import Contents, size_of
 
 _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
     "user": "user",
     "assistant": "assistant",
+    "model": "assistant",
     "tool": "tool",
     "function": "tool",
 }
+_PLAIN_FIELDS = frozenset({"role", "content", "name"})
+_TEXTLESS_FIELDS = frozenset({"role", "name", "prefix", "partial", "tool_call_id"})
+_THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking", "thinking_blocks", "tool_plan")
+_STEPS = ("_call", "_output", "reasoning")  # The Responses API lists these between messages, with no role.
 
 
 def messages_from(items: Iterable[Mapping[str, Any] | Message]) -> list[Message]:
     """Convert dicts, taking the leading system messages as the caller's own. A `Message` stays as it is."""
-    messages: list[Message] = []
+    return list(each_message(items))
+
+
+def each_message(items: Iterable[Mapping[str, Any] | Message]) -> Iterator[Message]:
     leading = True
+    after_step = False
     for position, item in enumerate(items):
         if not isinstance(item, Message):
             item = message_from(item, position)
-            item = item._replace(passing=True) if leading and item.role == "system" else item
+            if leading and item.role == "system":
+                item = item._replace(passing=True)
+            elif after_step and _is_step(item.original):
+                item = item._replace(role="tool")  # Like a result, it must not be parted from the step before.
         leading = leading and item.passing
-        messages.append(item)
-    return messages
+        after_step = _is_step(item.original, ("_call", "reasoning"))
+        yield item
 
 
 def message_from(item: Mapping[str, Any], position: int) -> Message:
+    """A message that answers a tool call has the role "tool", whatever role its own format gives it."""
     try:
-        role, content, name = _ROLES[item["role"]], item.get("content"), item.get("name")
-        text = content if isinstance(content, str) else _text_of_parts(content or [])
-        if calls := item.get("tool_calls"):
-            text = "\n".join([text, *map(_describe_call, calls)]).strip()
-    except (AttributeError, KeyError, TypeError):
+        role = "assistant" if "role" not in item and _is_step(item) else _ROLES[item["role"]]
+        name, text = item.get("name"), item.get("content")
+        name = whole_characters(name) if isinstance(name, str) and "role" in item else ""
+        if isinstance(text, str) and _PLAIN_FIELDS.issuperset(item):
+            message = Message(role, whole_characters(text), name, position, original=item)
+        else:
+            message = _with_contents(Message(role, "", name, position, original=item), item)
+    except (AttributeError, KeyError, TypeError, RecursionError):
         raise ChatError(
             f'message {position} needs a "role" ({", ".join(_ROLES)}) and a "content" of text or a list of parts'
         ) from None
-    name = whole_characters(name) if isinstance(name, str) else ""
-    check_size(f"message {position}", text=text, name=name)
-    return Message(role, whole_characters(text), name, position, original=item)
+    except ValueError as error:
+        raise ChatError(f'message {position} has {error}, which cannot be read; give it as text in "content"') from None
+    check_size(f"message {position}", text=message.text, name=name)
+    return message
 
 
 def to_dict(message: Message, *, before: str = "", after: str = "") -> dict[str, Any]:
     """The message for a request, with any text of ours put around its content."""
     item = dict(message.original or {"role": message.role, "content": message.content})
     if before or after:
-        content = item.get("content") or ""
-        if isinstance(content, str):
-            item["content"] = before + content + after
-        else:
-            item["content"] = [*_as_parts(before), *content, *_as_parts(after)]
+        key = "parts" if item.get("parts") else "content"
+        content = item.get(key) or ""
+        item[key] = before + content + after if isinstance(content, str) else _surrounded(content, before, after)
     return item
 
 
-def _as_parts(text: str) -> list[dict[str, str]]:
-    return [{"type": "text", "text": text}] if text else []
+def _is_step(item: Mapping[str, Any] | None, kinds: tuple[str, ...] = _STEPS) -> bool:
+    return item is not None and "role" not in item and str(item.get("type")).endswith(kinds)
 
 
-def _text_of_parts(parts: Iterable[Mapping[str, Any]]) -> str:
-    return "\n".join(part["text"] for part in parts if part.get("type") == "text")
+def _with_contents(message: Message, item: Mapping[str, Any]) -> Message:
+    contents = _contents_of(item)
+    text = "\n".join(contents.texts)
+    text = whole_characters(text.strip() if item.get("tool_calls") else text)
+    # A reply may hold the results of calls that it made itself. Those need nothing before them.
+    answers_call = contents.has_results and item.get("role") not in ("assistant", "model")
+    return message._replace(
+        role="tool" if answers_call else message.role,
+        text=text,
+        beside=whole_characters("\n".join(dict.fromkeys(filter(None, contents.thoughts)))),
+        media_tokens=contents.media_tokens,
+        opaque_bytes=max(0, size_of(item) - len(text)),
+    )
 
 
-def _describe_call(call: Mapping[str, Any]) -> str:
-    function = call.get("function") or call.get("custom") or {}
-    return f"{function.get('name', 'tool')}({function.get('arguments') or function.get('input') or ''})"
+def _contents_of(item: Mapping[str, Any]) -> Contents:
+    contents = Contents()
+    if _is_step(item):
+        contents.add(item)
+        return contents
+    contents.add(item.get("parts"))
+    if item["role"] in ("tool", "function") and isinstance(item.get("content"), Mapping):
+        contents.add_result(item["content"])
+    elif not contents.texts:  # The AI SDK repeats its parts' text as content.
+        contents.add(item.get("content"))
+    contents.add(item.get("refusal") or None)
+    contents.add((item.get("audio") or {}).get("transcript"))
+    for call in filter(None, [*(item.get("tool_calls") or ()), item.get("function_call")]):
+        contents.add_call(call)
+    for name in _THINKING_FIELDS:
+        contents.add_thought(item.get(name))
+    contents.add_pictures(len(item.get("images") or ()))
+    others = sorted(key for key in item.keys() - _TEXTLESS_FIELDS if item[key])
+    if others and contents == Contents() and item.keys().isdisjoint(("content", "parts", "audio")):
+        raise ValueError(f"only the fields {', '.join(others)[:80]!r}")
+    return contents
+
+
+def _surrounded(content: Any, before: str, after: str) -> list[Any]:
+    parts = [content] if isinstance(content, Mapping) else list(content)
+    first = parts[0] if isinstance(parts[0], Mapping) else {"type": "text"}
+    kind = first.get("type")  # Gemini's parts have none.
+    if kind is not None and kind != "output_text":
+        kind = "input_text" if kind in ("input_text", "input_image", "input_file") else "text"
+    blank = {"type": kind} if kind else {}
+    # A client sends a message as parts while it marks it for caching, and as text later. Both must read the same.
+    if before and first.get("type") == kind and isinstance(first.get("text"), str):
+        parts[0] = {**first, "text": before + first["text"]}
+    elif before:
+        parts.insert(0, blank | {"text": before})
+    if after:  # In a part of its own, so that the client's mark still ends text that does not change.
+        parts.append(blank | {"text": after})
+    return parts

@@ -8,10 +8,10 @@ from typing import BinaryIO
 
 import orjson
 
-from chatcompact.chat import Chat
+from chatcompact.chat import Chat, Message
 from chatcompact.errors import ChatError
-from chatcompact.formats.openai import messages_from
-from chatcompact.formats.rows import HOW_TO_EXPORT, MAX_FILE_BYTES, read_rows
+from chatcompact.formats.openai import each_message
+from chatcompact.formats.rows import HOW_TO_EXPORT, MAX_FILE_BYTES, Row, read_rows
 from chatcompact.formats.sillytavern import chat_from_rows, is_header
 
 
@@ -36,14 +36,20 @@ def parse_chat(file: BinaryIO, name: str, *, include_hidden: bool = False) -> Ch
     if "mes" in row or is_header(row):
         chat = chat_from_rows(rows, include_hidden=include_hidden)
     elif "role" in row:
-        items = [row for _, row in rows]
-        try:
-            orjson.dumps([items])  # Unknown fields go back out, and orjson reads deeper than it writes.
-            chat = Chat(tuple(messages_from(items)))
-        except orjson.JSONEncodeError:
-            raise ChatError(f"{name}: a field is nested too deeply") from None
-        except ChatError as error:
-            raise ChatError(f"{name}: {error}") from None
+        chat = _chat_from_items(list(rows))
     else:
         raise ChatError(f"{place}: not a SillyTavern or OpenAI-style chat; {HOW_TO_EXPORT}")
     return replace(chat, warnings=tuple(warnings))
+
+
+def _chat_from_items(rows: list[tuple[str, Row]]) -> Chat:
+    messages: list[Message] = []
+    try:
+        for message in each_message(row for _, row in rows):
+            orjson.dumps([[message.original]])  # Unknown fields go back out, and orjson reads deeper than it writes.
+            messages.append(message)
+    except (ChatError, orjson.JSONEncodeError) as error:
+        place, _ = rows[len(messages)]
+        cause = error if isinstance(error, ChatError) else "a field is nested too deeply"
+        raise ChatError(f"{place}: {cause}") from None
+    return Chat(tuple(messages))

@@ -1,6 +1,6 @@
 """From the bytes of a chat file to its JSON objects, one at a time, so that a large export is never held whole.
 
-What the objects mean is left to `sillytavern` and `openai_format`.
+What the objects mean is left to `sillytavern` and `openai`.
 """
 
 import codecs
@@ -43,7 +43,7 @@ def read_rows(file: BinaryIO, name: str, warnings: list[str]) -> Iterator[tuple[
             pass
         if count == 0 and value is None and not _JSON_START.match(line):
             raise ChatError(f"{place}: not a JSON chat, and a .txt export has no roles; {HOW_TO_EXPORT}")
-        if count == 0 and not (isinstance(value, dict) and "messages" not in value):
+        if count == 0 and not (isinstance(value, dict) and _listed_in(value) is None):
             yield from _document(b"".join([line, *(line for _, line in lines)]), name, place)
         elif isinstance(value, dict):
             yield place, value
@@ -91,10 +91,18 @@ def _document(data: bytes, name: str, place: str) -> Iterator[tuple[str, Row]]:
         raise _not_utf8(name) from None
     except ValueError as error:
         raise ChatError(f"{place}: not valid JSON ({error})") from None
-    rows = value.get("messages") if isinstance(value, dict) else value
+    rows = _listed_in(value) if isinstance(value, dict) else value
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         raise ChatError(f"{place}: not a chat; {HOW_TO_EXPORT}")
     return ((f"{name}, item {number}", row) for number, row in enumerate(rows, 1))
+
+
+def _listed_in(request: Row) -> object:
+    """The messages of a request body, under the name that OpenAI's two APIs or Gemini give them."""
+    for key in ("messages", "input", "contents"):
+        if isinstance(request.get(key), list):
+            return request[key]
+    return None
 
 
 def _not_utf8(place: str) -> ChatError:

@@ -62,9 +62,11 @@ def chat_from_rows(rows: Iterable[tuple[str, Row]], *, include_hidden: bool) -> 
 
 
 def as_sent(message: Message, user_name: str, character_name: str) -> Message:
-    """Expand {{user}} and {{char}}, and name any speaker but the chat's first character."""
+    """Expand {{user}} and {{char}}, and name any speaker but the chat's first character and first persona."""
     if message.role == "assistant" and message.name and message.name != character_name:
         message, character_name = message._replace(labelled=True), message.name
+    elif message.role == "user" and message.name and message.name != user_name:
+        message = message._replace(labelled=True)
     if "{{" not in message.text and "<" not in message.text:
         return message
     user, character = user_name[:MAX_NAME_CHARACTERS] or "User", character_name[:MAX_NAME_CHARACTERS] or "Character"
