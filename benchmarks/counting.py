@@ -11,7 +11,7 @@ from chats import read_rows
 from harness import print_table
 from tokenizers import Tokenizer
 
-from chatcompact.compactor import DEFAULT_CHAT_MODEL
+from chatcompact.settings import DEFAULT_CHAT_MODEL
 from chatcompact.tokens import tokenizer_for
 
 

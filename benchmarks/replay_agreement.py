@@ -59,7 +59,9 @@ def replayed(chat: Chat, compactor: Compactor) -> Counts:
     script = script_of(Chat(tuple(message._replace(swipes=1) for message in chat)), compactor)
     found = {}
     for rule in ("prefix", "deepseek"):
-        service = Service(Prices().tariff(compactor.chat_model), rule_for(compactor.chat_model, rule, math.inf))
+        service = Service(
+            Prices().tariff(compactor.settings.chat_model), rule_for(compactor.settings.chat_model, rule, math.inf)
+        )
         totals = replay(script, compactor, service, service, [OURS]).bills[OURS].totals
         found[rule] = totals.sent_tokens, totals.cached_tokens
     return found

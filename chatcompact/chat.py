@@ -1,12 +1,13 @@
 """What a chat is once it has been read, whatever it was read from."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, overload
 
 from chatcompact.errors import ChatError
+from chatcompact.memory.notes import Scene
 from chatcompact.text.dates import parse_date
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -47,14 +48,26 @@ class Message(NamedTuple):
         return parse_date(self.sent)
 
 
+class Passing(NamedTuple):
+    place: int  # How many of the story's messages come before it.
+    message: Message
+
+
+class CarriedCorrection(NamedTuple):
+    id: str
+    text: str
+    covers: str
+    replies: tuple[str, ...]  # Those of the branch that it was made in.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Carried:
-    """The memory that a chat has from the one that it continues, whose messages it does not hold."""
+    """What an exported chat holds besides its messages, so that it needs nothing from the cache that made it."""
 
-    notes: str = ""
-    corrected: list[str] = field(default_factory=list)  # The lines of the notes that the user wrote.
     pins: dict[str, str] = field(default_factory=dict)  # By id.
-    story_tokens: int = 0  # The size of the messages that the notes stand for.
+    corrections: tuple[CarriedCorrection, ...] = ()
+    scenes: tuple[Scene, ...] = ()  # The notes on the chat that this one continues.
+    story_tokens: int = 0  # The size of the messages that they stand for.
 
 
 @dataclass(frozen=True)
@@ -83,6 +96,18 @@ class Chat(Sequence[Message]):
         if isinstance(index, slice):
             return replace(self, messages=self.messages[index], path=None)  # It is no longer what the file holds.
         return self.messages[index]
+
+
+def split_passing(messages: Iterable[Message]) -> tuple[list[Message], list[Passing]]:
+    """The story, and the caller's own messages with their places in it."""
+    story: list[Message] = []
+    passing: list[Passing] = []
+    for message in messages:
+        if message.passing:
+            passing.append(Passing(len(story), message))
+        else:
+            story.append(message)
+    return story, passing
 
 
 def check_size(what: str, *, text: str, name: str) -> None:

@@ -1,125 +1,93 @@
-"""The one `Compactor` that the commands, replay and the proxy all go through."""
+"""The one `Compactor` that the commands, replay, the proxy and the extension all go through."""
 
-import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from chatcompact.chat import Carried, Chat, Message, whole_characters
+from chatcompact.chat import Carried, Chat, Message, Passing, split_passing, whole_characters
 from chatcompact.errors import SettingsError, needing_extra
 from chatcompact.formats.openai import messages_from
 from chatcompact.formats.sillytavern import as_sent
-from chatcompact.memory.anchors import ANCHOR_MESSAGES, mark_of
-from chatcompact.memory.assembly import Aside, split_asides
-from chatcompact.memory.edits import lost, lost_notice
-from chatcompact.memory.plan import MIN_BUDGET_TOKENS, MIN_MEMORY_TOKENS, Limits
-from chatcompact.pipeline import retelling
-from chatcompact.pipeline.chronicle import Chronicle
-from chatcompact.pipeline.editbook import EditBook
-from chatcompact.pipeline.editor import Editor
-from chatcompact.pipeline.ledger import Ledger
-from chatcompact.pipeline.scribe import Scribe
-from chatcompact.results import Prompt, Summary, Work
-from chatcompact.store.manifests import ChatState
+from chatcompact.pipeline.edit_book import EditBook
+from chatcompact.pipeline.following import FollowedChat, Shared, path_of
+from chatcompact.pipeline.limits import limits_for
+from chatcompact.pipeline.prompting import prompt_for
+from chatcompact.results import Prompt, Receipt, Summary
+from chatcompact.settings import Settings
 from chatcompact.store.opening import open_store
+from chatcompact.store.scratch import ScratchStore
 from chatcompact.store.usage import add_usage
 from chatcompact.tokens import tokenizer_for
 
 if TYPE_CHECKING:
-    from chatcompact.pipeline.dispatcher import Progress
+    from chatcompact.memory.chapters import Chapters
+    from chatcompact.pipeline.editor import Editor
+    from chatcompact.pipeline.manifests import ChatCache
+    from chatcompact.recall.meaning import Meaning
+    from chatcompact.summarizers.endpoint import Endpoint
+    from chatcompact.summarizers.paid import Background, PaidSummarizer, Progress, Summarizer
 
 Messages = Iterable[Message | Mapping[str, Any]]
 
-DEFAULT_BUDGET_TOKENS = 8192
-DEFAULT_CHAT_MODEL = "deepseek-flash"
 _CHATS_FOLLOWED = 64
-_TOKENS_FOLLOWED = 12_000_000
+_BYTES_FOLLOWED = 48 * 2**20
 
 
 class Compactor:
     """Turns chats into prompts that fit a budget. Safe to share between threads, and faster for being kept.
 
-    The keywords match the command's options, which docs/commands.md describes.
+    Its keywords are the fields of `Settings`, which match the command's options.
     """
 
     def __init__(
         self,
+        settings: Settings | None = None,
         *,
-        budget: int = DEFAULT_BUDGET_TOKENS,
-        keep: int = 5,
-        trigger_messages: int | None = None,
-        summary_tokens: int | None = None,
-        recall: bool = True,
-        embedding_model: str | None = None,
-        embedding_url: str | None = None,
-        chat_model: str = DEFAULT_CHAT_MODEL,
-        tokenizer: str | None = None,
-        cache: str | os.PathLike[str] | None = None,
-        model: str | None = None,
-        base_url: str | None = None,
         api_key: str | None = None,
-        prompt: str | os.PathLike[str] | None = None,
-        jobs: int = 16,
-        timeout: float = 300,
-        retry: bool = False,
-        dry_run: bool = False,
         background: bool = False,
+        endpoint: "Endpoint | None" = None,
         progress: "Progress | None" = None,
+        **options: Any,
     ) -> None:
-        _require_at_least(MIN_BUDGET_TOKENS, budget=budget)
-        _require_at_least(MIN_MEMORY_TOKENS, summary_tokens=summary_tokens)
-        _require_at_least(1, keep=keep, trigger_messages=trigger_messages, jobs=jobs)
-        self.limits = Limits(
-            budget_tokens=budget,
-            keep_messages=keep,
-            trigger_messages=trigger_messages,
-            summary_tokens=summary_tokens,
-            recall=recall,
-            paid_notes=bool(model),
+        self.settings = settings = replace(settings or Settings(), **options)
+        self.tokenizer = tokenizer_for(settings.tokenizer, settings.chat_model)
+        self.store = open_store(settings.cache)
+        if settings.dry_run:
+            self.store = ScratchStore(self.store)
+        self.endpoint = endpoint or _endpoint(settings, api_key)
+        self.background: Background | None = None
+        self._paid: PaidSummarizer | None = None
+        self._shared = Shared(
+            limits=limits_for(settings, self.tokenizer.count, paid_notes=self.endpoint is not None),
+            chat_model=settings.chat_model,
+            tokenizer=self.tokenizer,
+            tags=settings.tags,
+            store=self.store,
+            book=EditBook(self.store),
+            summarizer=self._summarizer(background, progress),
+            background=self.background,
+            meaning=self._meaning(),
         )
-        self.chat_model = chat_model
-        self.tokenizer = tokenizer_for(tokenizer, chat_model)
-        self.store = open_store(cache)
-        self.dispatcher = None
-        if model or base_url:
-            from chatcompact.pipeline.dispatcher import Dispatcher
-            from chatcompact.summarizers.endpoint import Endpoint
-
-            endpoint = Endpoint(
-                model=model, base_url=base_url, api_key=api_key, instructions=_read(prompt), timeout_seconds=timeout
-            )
-            self.dispatcher = Dispatcher(
-                self.store, endpoint, jobs=jobs, retry=retry, dry_run=dry_run, background=background, progress=progress
-            )
-        elif prompt:
-            raise SettingsError("a prompt file is for a model; name one with --model")
-        self._scribe = Scribe(self.store, self.dispatcher)
-        self._meaning = None
-        if embedding_model or embedding_url:
-            with needing_extra("embeddings"):
-                from chatcompact.recall.embedders import embedder_for
-                from chatcompact.recall.meaning import Meaning
-
-            embedder = embedder_for(embedding_model, embedding_url, timeout)
-            self._meaning = partial(Meaning, embedder, self.store, dry_run=dry_run)
-        self._dry_run = dry_run  # Its results hold stand-ins, so they must not replace the stored files or be counted.
-        self._book = EditBook(self.store)
-        self._chronicles: list[tuple[str | None, Chronicle]] = []  # The most recently used comes last.
+        self.budget_tokens = self._shared.limits.budget_tokens
+        self._chats: list[FollowedChat] = []  # The most recently used comes last.
         self._lock = threading.Lock()
 
-    def compact(self, chat: Messages, *, next_message: str | None = None, save: bool = False) -> Prompt:
-        """The prompt for the chat's next turn. With `save`, it and its summary are also stored as files."""
-        with self._following(chat, next_message) as (chronicle, length, asides, ledger):
-            prompt = chronicle.prompt(length, asides, ledger)
-            prompt = _saved(prompt, ledger) if save and not self._dry_run else prompt
-        is_new = "prompt_file" in ledger.new_files  # A rerun saves nothing more.
-        self._count(prompt.work, saved_tokens=prompt.chat_tokens - prompt.tokens if is_new else 0)
+    def compact(
+        self, chat: Messages, *, next_message: str | None = None, save: bool = False, overflow: bool = False
+    ) -> Prompt:
+        """The prompt for the chat's next turn. With `save`, it and its summary are also stored as files.
+
+        With `overflow`, a newest message that is over the budget goes through with memory, and raises no error.
+        """
+        with self._following(chat, next_message) as (followed, passing):
+            prompt = prompt_for(followed, passing, overflow=overflow)
+            prompt, is_new = _saved(prompt, followed.cache) if save else (prompt, False)
+        self._count(prompt.receipt, saved_tokens=prompt.chat_tokens - prompt.tokens if is_new else 0)
         return prompt
 
     async def acompact(self, chat: Messages, *, next_message: str | None = None) -> Prompt:
@@ -128,14 +96,6 @@ class Compactor:
 
         return await asyncio.to_thread(self.compact, chat, next_message=next_message)
 
-    def export(self, chat: Messages, *, save: bool = False) -> Prompt:
-        """A prompt for another program to play on from: folded now, even if the chat fits, and with no recall."""
-        with self._following(chat) as (chronicle, length, asides, ledger):
-            prompt = retelling.export(chronicle, length, asides, ledger)
-            prompt = _saved(prompt, ledger) if save and not self._dry_run else prompt
-        self._count(prompt.work)
-        return prompt
-
     def summarize(
         self, chat: Messages, *, brief: bool = False, by_chapter: bool = False, save: bool = False
     ) -> Summary:
@@ -143,106 +103,149 @@ class Compactor:
 
         With `by_chapter`, its parts are each chapter's notes in full, whatever the budget.
         """
-        with self._following(chat) as (chronicle, length, _, ledger):
-            summary = retelling.summary(chronicle, length, ledger, brief=brief, by_chapter=by_chapter)
-            if save and not self._dry_run:
-                summary = replace(summary, summary_file=ledger.file("summary_file", summary.text.encode(), ".txt"))
-        self._count(summary.work)
+        from chatcompact.pipeline import retelling
+
+        with self._following(chat) as (followed, _):
+            summary = retelling.summary(followed, brief=brief, by_chapter=by_chapter)
+            if save:
+                path, _ = followed.cache.file("summary_file", summary.text.encode(), ".txt")
+                summary = replace(summary, summary_file=path)
+        self._count(summary.receipt)
         return summary
+
+    def export(self, chat: Messages, *, fresh: bool = False, save: bool = False) -> Prompt:
+        """A prompt for another program to play on from: folded now, even if the chat fits, and with no recall.
+
+        With `fresh`, it is for a new chat that holds the tail alone, and carries the notes on the rest.
+        """
+        from chatcompact.pipeline import retelling
+
+        with self._following(chat) as (followed, passing):
+            if fresh:
+                cut, carried, receipt = retelling.continuation(followed)
+                prompt = self.export(Chat(tuple(followed.timeline.messages[cut : followed.length]), carried=carried))
+                receipt.add(prompt.receipt)
+                chat_tokens = followed.timeline.offsets[followed.length]
+                prompt = replace(prompt, folded=cut, chat_tokens=chat_tokens, carried=carried, receipt=receipt)
+            else:
+                prompt = retelling.export(followed, passing)
+                self._count(prompt.receipt)
+            return _saved(prompt, followed.cache)[0] if save else prompt
 
     def play(self, chat: Messages, lengths: Iterable[int]) -> Iterator[Prompt]:
         """What `compact(chat[:n])` gives for each n in turn, in time linear in the chat's length."""
-        with self._following(chat) as (chronicle, _, asides, ledger):
+        with self._following(chat) as (followed, passing):
             for length in lengths:
-                ledger.work = Work()
-                within = [aside for number, aside in enumerate(asides) if aside[0] + number < length]
-                yield chronicle.prompt(length - len(within), within, ledger)
+                within = [each for number, each in enumerate(passing) if each.place + number < length]
+                followed.turn_to(length - len(within))
+                yield prompt_for(followed, within)
 
     def offsets(self, chat: Messages) -> list[int]:
         """For each n, the tokens of the chat's first n messages, as the budget counts them."""
-        with self._following(chat) as (chronicle, length, _, _):
-            return chronicle.timeline.offsets[: length + 1]
+        with self._following(chat) as (followed, _):
+            return followed.timeline.offsets[: followed.length + 1]
 
     @contextmanager
-    def editing(self, chat: Messages) -> Iterator[Editor]:
-        """Pin facts and correct notes. Every `Compactor` on this cache sees the change on its next call."""
-        with self._following(chat) as (chronicle, length, _, ledger):
-            yield Editor(chronicle, length, self._book, ledger)
+    def editing(self, chat: Messages) -> Iterator["Editor"]:
+        """Pin facts and correct notes."""
+        from chatcompact.pipeline.editor import Editor
+
+        with self._following(chat) as (followed, _):
+            yield Editor(followed, self._paid)
+
+    def close(self) -> None:
+        """Ask the model for nothing more. Requests in flight are stored when they end."""
+        if self._paid:
+            self._paid.close()
 
     @contextmanager
     def _following(
         self, chat: Messages, next_message: str | None = None
-    ) -> Iterator[tuple[Chronicle, int, list[Aside], Ledger]]:
-        """Lend the chronicle that knows most of this chat, brought up to date, to one caller."""
+    ) -> Iterator[tuple[FollowedChat, list[Passing]]]:
+        """Lend the followed chat that knows most of this one, brought up to date, to one caller."""
         if not isinstance(chat, Chat):
             listed = tuple(messages_from(chat))
             chat = Chat(listed, carried=next((message.carried for message in listed if message.carried), Carried()))
-        messages, asides = split_asides(chat if next_message is None else [*chat, _said_next(chat, next_message)])
-        path = whole_characters(str(chat.path)) if chat.path else None
-        chronicle, shared_length = self._borrow(path, messages)
-        chronicle.follow(messages, shared_length, self._book.read(), chat.carried)
-
-        def state() -> ChatState:
-            story, length = chronicle.timeline.chapters, len(messages) - (next_message is not None)
-            ending = story.passages[max(1, length - ANCHOR_MESSAGES) : length]
-            chapters = [chapter.id for chapter in story.between(0, length)]
-            return ChatState(path=path, chapters=chapters, ending=list(map(mark_of, ending)))
-
-        ledger = Ledger(self.store, state, lambda index: messages[index].position)
-        if edits := chronicle.edits.entries:
-            placed = [each for each in chronicle.placed if each.since <= len(messages)]
-            strays = lost(edits, placed, chronicle.timeline.marks, path, len(messages))
-            ledger.work.notices += map(lost_notice, strays)
+        unsent = [] if next_message is None else [_said_next(chat, next_message)]
+        messages, passing = split_passing([*chat, *unsent])
+        followed, shared_length = self._borrow(chat, messages)
         try:
-            yield chronicle, len(messages), asides, ledger
+            followed.follow(messages, shared_length, chat.carried, unsent=len(unsent))
+            yield followed, passing
         finally:
-            for name, keys in chronicle.volume_cache.changes().items():
-                ledger.replace(name, keys)
-            ledger.save()
+            followed.cache.save()
         with self._lock:
-            kept = self._chronicles[1 - _CHATS_FOLLOWED :]
-            while sum(each.timeline.offsets[-1] for _, each in kept) > _TOKENS_FOLLOWED:
+            kept = self._chats[1 - _CHATS_FOLLOWED :]
+            while sum(each.held_bytes for each in kept) > _BYTES_FOLLOWED:
                 del kept[0]
-            self._chronicles = [*kept, (path, chronicle)]
+            self._chats = [*kept, followed]
 
-    def _borrow(self, path: str | None, messages: list[Message]) -> tuple[Chronicle, int]:
-        """A file has a chronicle of its own, since its manifest must hear of every entry that it uses."""
+    def _borrow(self, chat: Chat, messages: list[Message]) -> tuple[FollowedChat, int]:
+        """A file is followed on its own, since its manifest must hear of every entry that it uses."""
+        path, has_hidden_story = path_of(chat), bool(chat.hidden_story)
         with self._lock:
-            for chronicle in (each for its_path, each in reversed(self._chronicles) if its_path == path):
-                shared_length = chronicle.timeline.shared_length(messages)
-                # Two chats that only open alike would take one chronicle from each other on every turn.
-                if shared_length == len(messages) or 2 * shared_length >= len(chronicle.timeline.messages):
-                    self._chronicles.remove((path, chronicle))
-                    return chronicle, shared_length
-        return Chronicle(self.limits, self.tokenizer, self._scribe, self.store, self._meaning), 0
+            for followed in reversed(self._chats):
+                if (followed.path, followed.has_hidden_story) != (path, has_hidden_story):
+                    continue
+                shared_length = followed.timeline.shared_length(messages)
+                # Two chats that only open alike would take it from each other on every turn.
+                if shared_length == len(messages) or 2 * shared_length >= len(followed.timeline.messages):
+                    self._chats.remove(followed)
+                    return followed, shared_length
+        return FollowedChat(self._shared, path, has_hidden_story=has_hidden_story), 0
 
-    def _count(self, work: Work, *, saved_tokens: int = 0) -> None:
-        counts = {"hits": work.cache_hits, "misses": work.summarizer_calls, "saved_tokens": saved_tokens}
-        if any(counts.values()) and not self._dry_run:
+    def _summarizer(self, background: bool, progress: "Progress | None") -> "Summarizer | None":
+        if self.endpoint is None:
+            return None
+        from chatcompact.summarizers.paid import Background, PaidSummarizer, StoredOnly
+
+        settings = self.settings
+        paid = PaidSummarizer(self.store, self.endpoint, jobs=settings.jobs, retry=settings.retry, progress=progress)
+        if settings.dry_run:
+            return StoredOnly(paid)
+        self._paid = paid
+        self.background = Background(paid) if background else None
+        return self.background or paid
+
+    def _meaning(self) -> "Callable[[Chapters, ChatCache], Meaning] | None":
+        settings = self.settings
+        if not settings.embedding_model and not settings.embedding_url:
+            return None
+        with needing_extra("embeddings"):
+            from chatcompact.recall.embedders import embedder_for
+            from chatcompact.recall.meaning import Meaning
+        embedder = embedder_for(settings.embedding_model, settings.embedding_url, settings.timeout)
+        return partial(Meaning, embedder, dry_run=settings.dry_run)
+
+    def _count(self, receipt: Receipt, *, saved_tokens: int = 0) -> None:
+        counts = {"hits": receipt.cache_hits, "misses": receipt.summarizer_calls, "saved_tokens": saved_tokens}
+        if any(counts.values()):
             add_usage(self.store, "", counts)
 
 
-def _saved(prompt: Prompt, ledger: Ledger) -> Prompt:
-    return replace(
-        prompt,
-        summary_file=ledger.file("memory_file", prompt.summary.encode(), ".txt"),
-        prompt_file=ledger.file("prompt_file", orjson.dumps(prompt.messages), ".json"),
+def _endpoint(settings: Settings, api_key: str | None) -> "Endpoint | None":
+    if not settings.model and not settings.base_url:
+        if settings.prompt:
+            raise SettingsError("a prompt file is for a model; name one with --model")
+        return None
+    from chatcompact.summarizers.endpoint import Endpoint
+
+    return Endpoint(
+        model=settings.model,
+        base_url=settings.base_url,
+        api_key=api_key,
+        instructions=settings.instructions(),
+        timeout_seconds=settings.timeout,
     )
+
+
+def _saved(prompt: Prompt, cache: "ChatCache") -> tuple[Prompt, bool]:
+    """The prompt with its files, and whether it is new. A rerun saves no tokens."""
+    summary_file, _ = cache.file("memory_file", prompt.summary.encode(), ".txt")
+    prompt_file, is_new = cache.file("prompt_file", orjson.dumps(prompt.messages), ".json")
+    return replace(prompt, summary_file=summary_file, prompt_file=prompt_file), is_new
 
 
 def _said_next(chat: Chat, text: str) -> Message:
     message = Message("user", whole_characters(text), chat.user_name, chat[-1].position + 1 if chat else 0)
     return message if chat and chat[-1].original else as_sent(message, chat.user_name, chat.character_name)
-
-
-def _require_at_least(least: int, **values: int | None) -> None:
-    for name, value in values.items():
-        if value is not None and value < least:
-            raise SettingsError(f"{name.replace('_', '-')} must be at least {least}, not {value}")
-
-
-def _read(prompt: str | os.PathLike[str] | None) -> str | None:
-    try:
-        return Path(prompt).expanduser().read_text("utf-8-sig") if prompt else None
-    except (OSError, UnicodeDecodeError) as error:
-        raise SettingsError(f"cannot read the prompt file {prompt}: {error}") from error

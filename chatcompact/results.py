@@ -1,18 +1,23 @@
 """What a `Compactor` gives back."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from chatcompact.chat import Carried
+from chatcompact.chat import Carried, Message, Passing
+from chatcompact.formats.prompt import prompt_messages
+from chatcompact.memory.notes import Memory
+from chatcompact.memory.rendering import memory_text, summary_text
 from chatcompact.summarizers.request import Request
 from chatcompact.text.cast import Person
 
 
 @dataclass(frozen=True)
 class StandIn:
-    """Messages for which the embedded summariser stood in for the model."""
+    """Messages for which the offline summariser stood in for the model."""
 
     first: int
     last: int
@@ -21,34 +26,71 @@ class StandIn:
 
 
 @dataclass(kw_only=True)
-class Work:
+class Receipt:
+    """What a piece of work made, found and lacked."""
+
     summarizer_calls: int = 0  # Summaries made, by either summariser.
     cache_hits: int = 0
     stand_ins: list[StandIn] = field(default_factory=list)
-    unsent: dict[str, Request] = field(default_factory=dict)  # What a dry run would have asked the model, by key.
+    unsent: dict[str, Request] = field(default_factory=dict)  # What the model was not asked, by key.
     stored: dict[str, Request] = field(default_factory=dict)  # What the model had been paid for already, by key.
-    notices: list[str] = field(default_factory=list)  # On pins and corrections that are not in memory.
+    notices: list[str] = field(default_factory=list)  # For the user. They hold no chat text.
+
+    def add(self, other: "Receipt") -> None:
+        self.summarizer_calls += other.summarizer_calls
+        self.cache_hits += other.cache_hits
+        self.stand_ins += other.stand_ins
+        self.unsent |= other.unsent
+        self.stored |= other.stored
+        self.notices += other.notices
+
+
+class Recalled(NamedTuple):
+    text: str  # What goes in front of the user's message.
+    tokens: int
 
 
 @dataclass(frozen=True, kw_only=True)
 class Prompt:
-    messages: list[dict[str, Any]]  # Ready for the openai client.
-    tokens: int  # What the budget counts: memory, tail and recall, but not the caller's own system text.
+    """Messages are known here by their index in the story, which leaves out the caller's passing ones."""
+
+    memory: Memory
+    tail: Mapping[int, Message]
+    recall: Mapping[int, Recalled] = field(default_factory=dict)  # By the message that each goes in front of.
+    passing: Sequence[Passing] = ()
+    tokens: int  # What the budget counts: memory, tail and recall, but not the caller's own text.
     chat_tokens: int  # The same count for sending everything.
-    summary: str  # The memory without its heading. If the chat fits, only its pins.
     memory_tokens: int
-    recall_tokens: int
     folded: int  # How many messages come before the tail.
     folded_at: int  # How many messages the chat had at the last fold.
-    work: Work
+    receipt: Receipt
+    chat_model: str = ""
+    advice: str = ""  # On a budget that is too small for this chat's messages.
     summary_file: Path | None = None
     prompt_file: Path | None = None
-    carried: Carried | None = None  # From `export`: the memory, for a new chat to start with.
+    carried: Carried = field(
+        default_factory=Carried
+    )  # From `export`: what the written chat must hold besides its messages.
+
+    @property
+    def recall_tokens(self) -> int:
+        return sum(recalled.tokens for recalled in self.recall.values())
+
+    @cached_property
+    def summary(self) -> str:
+        """Memory as text, without its heading. If the chat fits, only its pins."""
+        return summary_text(self.memory)
+
+    @cached_property
+    def messages(self) -> list[dict[str, Any]]:
+        """Ready for the openai client."""
+        recalls = {index: recalled.text for index, recalled in self.recall.items()}
+        return prompt_messages(memory_text(self.summary), self.tail, recalls, self.passing)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Part:
-    """A stretch of a summary, and the numbers and dates of the first and last messages that it covers."""
+    """A scene of a summary, and the numbers and dates of the first and last messages that it covers."""
 
     text: str
     chapter: int  # The one that it starts in, as `edit` numbers them.
@@ -56,6 +98,7 @@ class Part:
     last: int
     first_date: datetime | None
     last_date: datetime | None
+    cast: tuple[str, ...] = ()
 
     @property
     def heading(self) -> str:
@@ -72,5 +115,5 @@ class Summary:
     earlier: str  # The notes carried over from the chat that this one continues.
     parts: list[Part]
     now: str
-    work: Work
+    receipt: Receipt
     summary_file: Path | None = None

@@ -157,7 +157,7 @@ def test_the_callers_own_messages_come_back_untouched():
     first, *rest = exact(budget=512, keep=4, trigger_messages=4).compact(chat).messages
     assert first["content"].startswith("card " * 900 + "\n\n[Notes")
     assert rest == [picture, call, *results, {"role": "system", "content": "It is autumn."}]
-    assert exact(budget=512, keep=1, trigger_messages=1).compact(chat).messages[1] == call
+    assert exact(budget=512, keep=1, trigger_messages=1).compact(chat).messages[1:3] == [picture, call]
     assert json.dumps(chat) == before
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from chatcompact import BudgetTooSmall, ChatCompactError, Compactor, read_chat
 from chatcompact.errors import CacheError
-from chatcompact.pipeline.editbook import EditBook
-from chatcompact.store import upkeep
+from chatcompact.pipeline import upkeep
+from chatcompact.pipeline.edit_book import EditBook
 from chatcompact.store.opening import open_store
 
 PIN = "Tamsin cannot swim."
@@ -46,7 +46,7 @@ def test_a_pin_is_in_memory_and_counted_even_when_the_chat_fits(chat):
     compactor = Compactor()
     prompt = compactor.compact(short)
     assert PIN in prompt.messages[0]["content"]
-    assert (prompt.folded, prompt.work.summarizer_calls) == (0, 0)
+    assert (prompt.folded, prompt.receipt.summarizer_calls) == (0, 0)
     assert prompt.tokens == sum(compactor.tokenizer.count(message["content"]) + 4 for message in prompt.messages)
     assert PIN in compactor.summarize(short).text
 
@@ -64,20 +64,22 @@ OTHER = story_rows(120, seed=1)
         changed(ROWS, 40),
         changed(ROWS, 38),
         ROWS[:39] + ROWS[40:],
+        changed(ROWS, 37, 38, 39, 40),
+        ROWS[:30],
+        ROWS[:3] + OTHER[3:],
+        ROWS[30:],
     ],
-    ids=["grown", "edited earlier", "branched after", "last reply swiped", "neighbour edited", "neighbour deleted"],
+    ids="grown edited branched swiped neighbour-edited neighbour-deleted retried cut branched-early beheaded".split(),
 )
 def test_a_pin_follows_its_chat_under_any_name(chat, rows):
     pin(chat(ROWS[:41]))
     prompt = Compactor(budget=1024).compact(chat(rows, "renamed"))
     assert PIN in prompt.summary
-    assert not prompt.work.notices
+    assert not prompt.receipt.notices
 
 
 @pytest.mark.parametrize(
-    "rows",
-    [ROWS[:40], ROWS[:39] + OTHER[39:], ROWS[:1] + OTHER[1:]],
-    ids=["prefix", "branched before", "same greeting"],
+    "rows", [ROWS[:2] + OTHER[2:], OTHER[:50] + ROWS[20:21] + OTHER[51:]], ids=["same set-up", "same stock reply"]
 )
 def test_edits_reach_no_other_chat(chat, rows):
     pin(chat(ROWS[:41]))
@@ -96,28 +98,59 @@ def test_a_correction_of_a_greeting_stays_in_its_own_chat(chat):
     assert FIX in Compactor().summarize(chat(greeting + ROWS[1:40])).text
     summary = Compactor().summarize(chat(greeting + OTHER[1:40], "other"))
     assert "zither" not in summary.text
-    assert not summary.work.notices
+    assert not summary.receipt.notices
 
 
-@pytest.mark.parametrize("length", [0, 1, 2, 4])
+@pytest.mark.parametrize("length", [0, 1, 2])
 def test_a_chat_too_short_to_tell_from_others_takes_no_pin(chat, length):
     with pytest.raises(ChatCompactError, match="too short"):
         pin(chat(ROWS[:length]))
 
 
-def test_repeated_messages_do_not_move_a_pin_earlier(chat):
-    rows = [row | {"mes": "Go on."} if row["is_user"] else row for row in ROWS[:41]]
+def test_a_pin_stays_when_all_that_it_was_made_on_is_hidden(chat):
+    pin(chat(ROWS[:11]))
+    Compactor().compact(chat(ROWS))
+    assert PIN in Compactor().compact(chat(ROWS[60:], "later")).summary
+
+
+@pytest.mark.parametrize("names", [False, True])
+@pytest.mark.parametrize("merged", [False, True])
+def test_edits_reach_a_group_whose_replies_are_named_or_merged(chat, names, merged):
+    rows = [row for n in range(0, 80, 2) for row in (ROWS[n], OTHER[n] | {"name": "Petra"}, ROWS[n + 1])]
     pin(chat(rows))
-    shown = [PIN in prompt.summary for prompt in Compactor().play(chat(rows), range(1, 42))]
-    assert shown == [False] * 40 + [True]
+    correct(chat(rows), 2)
+    messages = []
+    for row in rows:
+        role, text = "user" if row["is_user"] else "assistant", f"{row['name']}: {row['mes']}" if names else row["mes"]
+        if merged and messages and messages[-1]["role"] == role:
+            text = f"{messages.pop()['content']}\n\n{text}"
+        messages.append({"role": role, "content": text})
+    summary = Compactor(budget=2048).compact(messages).summary
+    assert PIN in summary
+    assert FIX in summary
 
 
-@pytest.mark.parametrize("name", ["chat", "renamed"])
-def test_a_pin_that_loses_its_place_is_reported(chat, name):
-    id = pin(chat(ROWS[:41]))
-    prompt = Compactor().compact(chat(changed(ROWS, 38, 39, 40), name))
-    assert PIN not in prompt.summary
-    assert [id in notice for notice in prompt.work.notices] == [True]
+@pytest.mark.parametrize("removed_in", ["main", "branch"])
+@pytest.mark.parametrize("branch", [ROWS[:30], ROWS[:30] + OTHER[30:60], ROWS[:40] + OTHER[40:41]])
+def test_removing_a_pin_in_one_branch_leaves_the_other_alone(chat, branch, removed_in):
+    rows = {"main": ROWS[:41], "branch": branch}
+    id = pin(chat(rows["main"], "main"))
+    Compactor().compact(chat(branch, "branch"))
+    with Compactor().editing(chat(rows[removed_in], removed_in)) as editor:
+        editor.remove(id)
+    for seed, (name, played) in enumerate(rows.items(), 5):
+        for state in (played, played + story_rows(20, seed=seed)[1:]):
+            assert (PIN in Compactor().compact(chat(state, name)).summary) == (name != removed_in)
+
+
+def test_an_editor_shows_its_own_changes(chat):
+    with Compactor().editing(chat(ROWS)) as editor:
+        id = editor.pin(PIN)
+        assert (editor.pins, editor.pin(PIN)) == ({id: PIN}, id)
+        editor.correct(2, FIX)
+        assert editor.notes(2) == FIX
+        editor.remove(id)
+        assert editor.pins == {}
 
 
 def test_a_pin_made_on_an_export_reaches_the_same_chat_as_plain_messages(chat):
@@ -165,9 +198,9 @@ def test_a_correction_is_set_aside_while_its_messages_differ(chat):
     edited = chat(changed(ROWS, span[1]))
     prompt = compactor.compact(edited)
     assert "zither" not in prompt.summary
-    assert ["set aside" in notice for notice in prompt.work.notices] == [True]
+    assert ["set aside" in notice for notice in prompt.receipt.notices] == [True]
     with compactor.editing(edited) as editor:
-        assert [edit.text for edit in editor.lost] == [FIX]
+        assert [edit.text for edit in editor.set_aside] == [FIX]
     assert FIX in compactor.compact(chat(ROWS)).summary
 
 
@@ -182,7 +215,7 @@ def test_a_correction_reaches_a_prompt_held_while_the_model_is_down(chat, model)
     assert "zither" not in live.compact(chat(ROWS)).summary
     correct(chat(ROWS), 2)
     assert FIX in live.compact(chat(ROWS)).summary
-    live.dispatcher.close()
+    live.close()
 
 
 def test_redo_asks_again_and_a_failure_changes_nothing(chat, model):
@@ -220,7 +253,7 @@ def test_the_budget_holds_and_cold_and_turn_by_turn_agree(tmp_path_factory, budg
         assert played.messages == live.compact(story[:length]).messages
         assert played.tokens <= budget
         assert played.memory_tokens <= (cap or budget)
-        assert (PIN in played.summary) == (length >= pinned)
+        assert (PIN in played.summary) == (length >= 3)
         if length % 9 == 0:
             assert played.messages == Compactor(**options).compact(story[:length]).messages
 

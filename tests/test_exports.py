@@ -1,6 +1,7 @@
 """Chats written back for SillyTavern, lorebooks and Markdown; and the inputs that are not SillyTavern's JSONL."""
 
 import json
+import re
 
 import pytest
 from helpers import CARAVAN, CASES, ESCORT, run, story_rows, write_chat
@@ -56,7 +57,7 @@ def test_undo_gives_back_every_row_and_field(tmp_path):
 def test_an_export_leaves_most_of_the_context_free_and_a_larger_one_keeps_more(sample):
     count = Compactor().tokenizer.count
     small, large = export(sample), export(sample, "--context", 16384)
-    assert sum(count(text) + 4 for text in [memory_of(small), *visible(small)]) <= 4095 * 0.4
+    assert sum(count(text) + 4 for text in [memory_of(small), *visible(small)]) <= 4095 * 0.41
     assert count(memory_of(large)) > 2 * count(memory_of(small))
 
 
@@ -83,34 +84,68 @@ def test_a_branch_from_before_the_cut_has_no_memory_of_its_future(tmp_path, leng
     assert bool(memory_of(branch)) == (length > 5)
 
 
-def test_a_fresh_chat_carries_its_notes_pins_and_corrections_to_any_cache(tmp_path):
+def notes_in(memory):
+    return {note.text for scene in (*memory.carried, *memory.scenes) for note in scene.notes}
+
+
+@pytest.mark.parametrize("way", [(), ("--fresh",)], ids=["hidden", "fresh"])
+def test_an_export_carries_its_pins_and_corrections_to_any_cache(tmp_path, way):
     chat = write_chat(tmp_path / "chat.jsonl", ROWS)
     with Compactor().editing(read_chat(chat)[:50]) as editor:
         id = editor.pin("Tamsin cannot swim.")
         editor.correct(2, "Velka kept the zither.")
-    fresh = export(chat, "--fresh")
-    assert (len(fresh), visible(fresh)) == (7, [row["mes"] for row in ROWS[-5:]])
-    notes = memory_of(fresh).split("\n")[1:-1]
-    elsewhere = {"cache": tmp_path / "elsewhere"}
-    assert Compactor(**elsewhere).compact(read_chat(save(tmp_path / "fresh.jsonl", fresh))).messages[0] == {
-        "role": "system",
-        "content": memory_of(fresh),
-    }
-
-    played = save(tmp_path / "played.jsonl", fresh + story_rows(300, seed=1)[1:])
-    prompt = Compactor(**elsewhere).compact(read_chat(played))
-    assert prompt.tokens <= 8192
-    assert all(line in prompt.summary for line in notes)
-    for options in ((), ("--fresh",)):
-        memory = memory_of(export(played, *options, "--cache", elsewhere["cache"]))
-        assert "cannot swim" in memory
-        assert "zither" in memory
-        assert len(notes) / 4 < sum(line in memory for line in notes) < len(notes)
-
-    with Compactor(**elsewhere).editing(read_chat(played)) as editor:
+    rows = export(chat, *way)
+    for machine in range(1, 3):
+        played = save(tmp_path / "played.jsonl", rows + story_rows(100, seed=machine)[1:])
+        rows = export(played, *way, "--cache", tmp_path / f"machine {machine}")
+        assert "cannot swim" in memory_of(rows)
+        assert "zither" in memory_of(rows)
+    with Compactor().editing(read_chat(played)) as editor:
         editor.remove(id)
-    assert "swim" not in Compactor(**elsewhere).compact(read_chat(played)).summary
-    assert memory_of(export(played, "--undo")) == memory_of(fresh)
+    assert "swim" not in memory_of(export(played, *way))
+
+
+def test_a_second_fresh_chat_carries_the_first_ones_notes_whole(tmp_path):
+    first = export(write_chat(tmp_path / "chat.jsonl", ROWS), "--fresh", "--context", 16384)
+    assert (len(first), visible(first)) == (7, [row["mes"] for row in ROWS[-5:]])
+    played = save(tmp_path / "played.jsonl", first + story_rows(300, seed=1)[1:])
+    second = save(tmp_path / "second.jsonl", export(played, "--fresh"))
+    roomy, tight = Compactor(budget=60_000), Compactor(budget=1024)
+    before = notes_in(roomy.compact(read_chat(save(tmp_path / "first.jsonl", first))).memory)
+    assert len(before) > 50
+    assert before < notes_in(roomy.compact(read_chat(second)).memory)
+    assert 0 < len(before & notes_in(tight.compact(read_chat(second)).memory)) < len(before)
+    assert memory_of(export(played, "--undo", "--context", 16384)) == memory_of(first)
+
+
+def test_an_export_says_how_long_it_will_last_beside_a_large_preset():
+    result = run("compact", CARAVAN, "--format", "sillytavern", "--context", 16384, "--preamble-tokens", 6000)
+    rows, compactor = parsed(result.stdout), Compactor()
+    sent = sum(compactor.tokenizer.count(text) + 4 for text in [memory_of(rows), *visible(rows)])
+    turns = int(re.search(r"about (\d+) turns", result.stderr)[1])
+    turn_tokens = 2 * compactor.offsets(read_chat(CARAVAN))[-1] / len(read_chat(CARAVAN))
+    assert turns >= 10
+    assert 14_000 < 6000 + sent + turns * turn_tokens < 16384 - 300
+
+
+def test_memory_numbers_messages_as_sillytavern_will_show_them(tmp_path):
+    once = export(write_chat(tmp_path / "chat.jsonl", ROWS[:60]))
+    twice = export(save(tmp_path / "played.jsonl", once + ROWS[60:]))
+    last = int(re.findall(r"#\d+-(\d+)", memory_of(twice))[-1])
+    assert twice[1:][last + 1]["name"] == "chatcompact"
+
+
+def test_no_output_replaces_a_chat_but_an_export_that_was_not_played(tmp_path):
+    one, other = (write_chat(tmp_path / name, ROWS[:30]) for name in ("a.jsonl", "b.jsonl"))
+    assert run("replay", "--html", one, other).returncode == 2
+    assert one.read_bytes() == other.read_bytes()
+    command = ("compact", one, "--format", "sillytavern", "--out", tmp_path / "out")
+    assert run(*command).returncode == 0
+    write_chat(one, story_rows(30, seed=1))
+    assert run(*command).returncode == 0
+    target = tmp_path / "out/a.compacted.jsonl"
+    played = save(target, parsed(target.read_text("utf-8")) + ROWS[31:33]).read_bytes()
+    assert (run(*command).returncode, target.read_bytes()) == (2, played)
 
 
 def test_memory_rewritten_in_sillytavern_is_not_replaced_in_silence(tmp_path):

@@ -16,12 +16,12 @@ from hypothesis import strategies as st
 
 from chatcompact import Compactor, read_chat
 from chatcompact.chat import Chat
-from chatcompact.cli import batch
+from chatcompact.cli import outcomes
 from chatcompact.cli.compact import compact
-from chatcompact.cli.options import Settings
 from chatcompact.errors import ChatError
 from chatcompact.formats.lorebook import lorebook
 from chatcompact.memory.chapters import Chapter, Passage
+from chatcompact.settings import Settings
 from chatcompact.summarizers.offline import take_notes
 from chatcompact.text.markup import story_of
 from chatcompact.text.sentences import sentences
@@ -123,7 +123,7 @@ def test_a_file_name_need_not_be_utf8(folder):
 
 def test_an_export_is_never_held_whole(tmp_path, monkeypatch):
     chat = write_chat(tmp_path / "chat.jsonl", [row | {"swipes": ["word " * 20_000]} for row in story_rows(100)])
-    monkeypatch.setattr(batch, "_HELD_BYTES", 1000)
+    monkeypatch.setattr(outcomes, "_HELD_BYTES", 1000)
     tracemalloc.start()
     compact([str(chat)], Settings(), undo=True, out=tmp_path / "out")
     peak_bytes = tracemalloc.get_traced_memory()[1]

@@ -30,7 +30,7 @@ def test_a_rerun_a_copy_and_a_new_budget_pay_for_no_chapter(model, tmp_path):
     assert 0 < sent_for(model, chat) < 1.5 * sum(rough_tokens(row["mes"]) for row in rows)
     assert sent_for(model, chat) == 0
     resaved = [row | {"mes": f"{row['mes']}\r\n", "send_date": "", "swipes": ["x"], "extra": {"a": 1}} for row in rows]
-    work = Compactor(model="m", base_url=model.url).summarize(chat).work
+    work = Compactor(model="m", base_url=model.url).summarize(chat).receipt
     assert work.summarizer_calls <= 3 < work.cache_hits  # Only the tail was new to it.
     before = len(model.requests)
     Compactor(model="m", base_url=model.url, budget=30_000).summarize(read_chat(write_chat(tmp_path / "b", resaved)))
@@ -40,7 +40,7 @@ def test_a_rerun_a_copy_and_a_new_budget_pay_for_no_chapter(model, tmp_path):
 def test_a_branch_pays_only_from_where_it_parts(model):
     compactor = Compactor(model="m", base_url=model.url)
     compactor.summarize(read_chat(CARAVAN))
-    work = compactor.summarize(read_chat(SAMPLES / "en-caravan-branch.jsonl")).work
+    work = compactor.summarize(read_chat(SAMPLES / "en-caravan-branch.jsonl")).receipt
     assert work.summarizer_calls <= 2 < work.cache_hits
 
 
@@ -58,7 +58,7 @@ def test_another_model_or_prompt_is_another_summary(model, tmp_path):
     chat = read_chat(CASES / "02_bom_crlf.jsonl")
     (tmp_path / "prompt.txt").write_text("List the {facts}.")
     for more in ({"model": "a"}, {"model": "b"}, {"model": "b", "prompt": tmp_path / "prompt.txt"}):
-        assert Compactor(base_url=model.url, **more).summarize(chat).work.summarizer_calls == 1
+        assert Compactor(base_url=model.url, **more).summarize(chat).receipt.summarizer_calls == 1
     assert "List the {facts}." in str(model.requests[-1].body)
 
 
@@ -96,9 +96,9 @@ def test_a_bad_reply_is_not_stored_and_is_tried_again(model, case):
     compactor = Compactor(model="m", base_url=model.url)
     first = compactor.summarize(chat)
     assert "I pay two coppers." in first.text
-    assert [(each.first, each.last) for each in first.work.stand_ins] == [(0, 2)]
+    assert [(each.first, each.last) for each in first.receipt.stand_ins] == [(0, 2)]
     model.respond = good
-    again = compactor.summarize(chat).work
+    again = compactor.summarize(chat).receipt
     assert (again.summarizer_calls, again.stand_ins) == (1, [])
 
 
@@ -128,4 +128,4 @@ def test_a_brief_by_a_model_is_paid_once(model):
     chat = read_chat(CARAVAN)
     first, again = (Compactor(model="m", base_url=model.url).summarize(chat, brief=True) for _ in range(2))
     assert "recap" in str(model.requests[-1].body)
-    assert (again.text, again.work.summarizer_calls) == (first.text, 0)
+    assert (again.text, again.receipt.summarizer_calls) == (first.text, 0)

@@ -61,7 +61,7 @@ def test_a_group_reads_the_same_with_or_without_a_header():
     assert [message.name for message in bare] == ["Orrin", "Velka", "Tamsin", "Velka"]
     assert bare.messages == headed.messages
     Compactor().summarize(bare)
-    assert Compactor().summarize(headed).work.summarizer_calls == 0
+    assert Compactor().summarize(headed).receipt.summarizer_calls == 0
 
 
 def test_every_spelling_of_a_date_is_read():
@@ -91,7 +91,8 @@ def test_a_branch_shares_its_start_and_not_its_parents_future():
     assert "sinks" in compactor.summarize(parent).text
     assert "sinks" not in compactor.summarize(branch).text
     made = [
-        Compactor().summarize(chat).work.summarizer_calls for chat in (parent[:3], branch[:3], parent[:4], branch[:4])
+        Compactor().summarize(chat).receipt.summarizer_calls
+        for chat in (parent[:3], branch[:3], parent[:4], branch[:4])
     ]
     assert made == [1, 0, 1, 1]
 

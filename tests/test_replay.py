@@ -16,6 +16,7 @@ from chatcompact.replay.bills import Service
 from chatcompact.replay.playing import replay
 from chatcompact.replay.policies import EVERYTHING, OURS, POLICIES, RESUMMARIZE, ROLLING, WINDOW
 from chatcompact.replay.script import script_of
+from chatcompact.results import Recalled
 
 AGREEMENT = runpy.run_path(str(Path(__file__).parent.parent / "benchmarks" / "replay_agreement.py"))
 PRICES = Prices("m=1000000/20000/2000000")  # $1 for a token of input, 2 cents if it is cached, and $2 for output.
@@ -173,8 +174,7 @@ def test_recall_that_is_withdrawn_breaks_the_cache_from_there_on():
 
         def play(self, chat, lengths):
             for prompt in super().play(chat, lengths):
-                *earlier, newest = prompt.messages
-                yield replace(prompt, messages=[*earlier, newest | {"content": "row " * 10 + newest["content"]}])
+                yield replace(prompt, recall={max(prompt.tail): Recalled("row " * 10, 10)})
 
     compactor, service = Withdrawing(), Service(PRICES.tariff("m"), rule_for("m"))
     result = replay(script_of(hundreds(6), compactor), compactor, service, service)

@@ -5,7 +5,7 @@ import logging
 import threading
 
 import pytest
-from fake_model import FakeModel, error
+from fake_model import FakeModel, error, quoted_text
 from helpers import CASES, run, story_rows, write_chat
 from proxying import CARD, NOTE, RULE, request_for, scenario, story, system, wait_until
 
@@ -38,8 +38,8 @@ class Session:
         return sent
 
     def settle(self):
-        if dispatcher := self.compactor.dispatcher:
-            wait_until(lambda: not dispatcher._queued)
+        if background := self.compactor.background:
+            wait_until(lambda: background.is_idle)
 
 
 def turns(history, start=2, **options):
@@ -213,17 +213,34 @@ def test_a_preamble_in_other_roles_is_never_folded(tmp_path):
     assert len(sent) < 40
 
 
-def test_a_chat_never_waits_and_its_prompt_holds_still_until_the_next_fold(tmp_path, model):
-    history, answer = story(120), threading.Event()
+def test_a_chat_never_waits_and_gets_the_models_notes_once_it_has_caught_up(tmp_path, model):
+    request, answer = request_for(story(60)), threading.Event()
     model.respond = lambda body: answer.wait() and "Orrin and Tamsin met the zeppelin at the mill."
     session = Session(tmp_path, model)
-    first = session.send(request_for(history[:60]))
-    assert session.last.prompt.summary and "zeppelin" not in text(first)
+    assert "zeppelin" not in text(session.send(request))
+    assert session.last.prompt.summary
     answer.set()
     session.settle()
-    assert Session(tmp_path, model).send(request_for(history[:60])) == first  # As after a restart.
+    assert "zeppelin" in text(session.send(request))
+
+
+def test_a_late_summary_leaves_the_prompt_still_until_the_next_fold(tmp_path, model):
+    history, answer = story(160), threading.Event()
+
+    def respond(body):
+        is_late = "mark3x" in quoted_text(body)
+        return answer.wait() and "Orrin and Tamsin met the zeppelin." if is_late else "Orrin met Tamsin."
+
+    model.respond = lambda body: error(400, "busy") if "mark3x" in quoted_text(body) else respond(body)
+    Compactor(cache=tmp_path, model="fake", base_url=model.url).summarize(history[:120])
+    model.respond = respond
+    session = Session(tmp_path, model)
+    first = session.send(request_for(history[:120]))
+    answer.set()
+    session.settle()
+    assert Session(tmp_path, model).send(request_for(history[:120])) == first  # As after a restart.
     fold = session.last.prompt.folded_at
-    for request in turns(history, start=62):
+    for request in turns(history, start=122):
         sent = session.send(request)
         assert ("zeppelin" in text(sent)) == (session.last.prompt.folded_at != fold)
     assert session.last.prompt.folded_at != fold
@@ -234,7 +251,7 @@ def test_a_failing_summariser_is_counted_and_its_words_are_not_logged(tmp_path, 
     session = Session(tmp_path, model)
     session.play([request_for(story(60))])
     assert session.last.prompt.summary
-    wait_until(lambda: session.compactor.dispatcher.outcomes["failed"])
+    wait_until(lambda: session.compactor.background.outcomes["failed"])
     assert "a summary failed: HTTP 400" in caplog.text and "mark3x" not in caplog.text
 
 
@@ -244,7 +261,7 @@ def test_closing_drops_the_summaries_that_are_still_queued(tmp_path, model):
     session = Session(tmp_path, model, jobs=1)
     session.send(request_for(story(100)))
     wait_until(lambda: model.requests)
-    session.compactor.dispatcher.close()
+    session.compactor.close()
     answer.set()
     wait_until(lambda: list(session.compactor.store.sizes("paid")))
     assert len(model.requests) == 1

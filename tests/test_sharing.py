@@ -87,10 +87,11 @@ def test_a_list_of_a_continued_chats_messages_keeps_its_memory(main, tmp_path):
     assert Compactor().compact([*fresh]).summary == Compactor().compact(fresh).summary != ""
 
 
-def test_a_lost_pin_is_reported_by_replay(main):
-    run("edit", main, "--pin", PIN)
-    write_chat(main, story_rows(160)[:150] + story_rows(160, seed=1)[150:])
-    assert "lost its place" in run("replay", main).stderr
+def test_a_correction_that_is_set_aside_is_reported_by_replay(main):
+    with Compactor().editing(read_chat(main)) as editor:
+        editor.correct(1, PIN)
+    write_chat(main, story_rows(160)[:3] + story_rows(160)[4:])
+    assert "set aside" in run("replay", main).stderr
 
 
 def test_play_counts_the_callers_own_messages_as_a_slice_does(main):

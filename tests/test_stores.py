@@ -18,8 +18,8 @@ from proxying import RedisServer, wait_until
 
 from chatcompact import Compactor, read_chat
 from chatcompact.errors import CacheError, SettingsError
+from chatcompact.pipeline import upkeep
 from chatcompact.store import redis as redis_store
-from chatcompact.store import upkeep
 from chatcompact.store.base import KINDS, key_for
 from chatcompact.store.opening import KEY_VARIABLE, open_store
 
@@ -101,12 +101,12 @@ def test_a_chat_is_compacted_once_and_can_be_forgotten(store, chat, tmp_path, mo
         return compactor.compact(read_chat(chat), save=True)
 
     cold, warm = compact(), compact()
-    assert cold.work.summarizer_calls and not warm.work.summarizer_calls and warm.messages == cold.messages
+    assert cold.receipt.summarizer_calls and not warm.receipt.summarizer_calls and warm.messages == cold.messages
     assert (cold.prompt_file is None) == ("://" in store.location or KEY_VARIABLE in os.environ)
     assert upkeep.damaged_keys(store)[1] == [] and not list(tmp_path.glob("cache/*/locks/paid-*"))
     upkeep.prune(store)
-    assert not compact().work.summarizer_calls
-    upkeep.forget(store, [key for key, _ in store.sizes("chats")])
+    assert not compact().receipt.summarizer_calls
+    upkeep.forget(store, [read_chat(chat)])
     assert not list(store.sizes("paid"))
 
 

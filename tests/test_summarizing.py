@@ -148,7 +148,8 @@ def test_another_language_is_summarised(tmp_path):
 
 
 def test_a_very_long_chat_keeps_its_beginning(tmp_path):
-    chat = read_chat(write_chat(tmp_path / "chat.jsonl", story_rows(3000, sentences=4)))
+    rows = [row | {"mes": row["mes"].rpartition(" The sign")[0]} for row in story_rows(3000, sentences=4)]
+    chat = read_chat(write_chat(tmp_path / "chat.jsonl", rows))
     parts = Compactor().summarize(chat).parts
     assert parts[1].first < 300
     assert parts[-1].last == 2999

@@ -8,12 +8,9 @@ import typer
 from chatcompact.chat import Chat
 from chatcompact.cli.options import Cache, add_command, option
 from chatcompact.cli.terminal import counted, say, show
-from chatcompact.compactor import Compactor
 from chatcompact.errors import ChatError
 from chatcompact.formats.reader import read_chat
-from chatcompact.memory.anchors import mark_of
-from chatcompact.pipeline.editbook import EditBook
-from chatcompact.store import upkeep
+from chatcompact.pipeline.edit_book import EditBook
 from chatcompact.store.opening import open_store
 
 app = typer.Typer(no_args_is_help=True, help="Find, check and clean the cache.")
@@ -26,6 +23,8 @@ def path(cache: Cache = None) -> None:
 
 def verify(cache: Cache = None) -> None:
     """Check every entry, and list those that are damaged."""
+    from chatcompact.pipeline import upkeep
+
     total, damaged = upkeep.damaged_keys(open_store(cache))
     for key in damaged:
         show(f"damaged: {key}")
@@ -47,6 +46,8 @@ def prune(
 
     Pins and corrections stay.
     """
+    from chatcompact.pipeline import upkeep
+
     store = open_store(cache)
     show(f"removed {counted(upkeep.prune(store), 'entry', 'entries')}")
     if done := EditBook(store).mend(discard=discard_damaged):
@@ -54,24 +55,30 @@ def prune(
 
 
 def forget(
-    chat: Annotated[Path, typer.Argument(help="The chat's file, even if it is gone.")], cache: Cache = None
+    chat: Annotated[Path, typer.Argument(help="The chat's file, even if it is gone.")],
+    cache: Cache = None,
+    branches: Annotated[bool, option(None, "Forget its branches and copies too.", None, "--branches")] = False,
 ) -> None:
     """Remove all that is stored about one chat, even paid summaries and pins, but for what another chat shares."""
-    compactor = Compactor(cache=cache)
+    from chatcompact.pipeline import upkeep
+
     try:
-        messages = read_chat(chat)
+        readings = [read_chat(chat), read_chat(chat, include_hidden=True)]
     except ChatError as error:
         say(f"warning: {error}; going by its name alone")
-        messages = Chat((), chat.resolve())
-    with compactor.editing(messages) as editor:
-        manifests = upkeep.manifests_of(compactor.store, editor.chat, set(map(mark_of, editor.passages)))
-        own, shared = upkeep.edits_used(compactor.store, manifests)
-        removed, spared = editor.forget(also=own, but=shared)
-    show(f"removed {counted(upkeep.forget(compactor.store, manifests), 'entry', 'entries')}")
-    if removed:
-        show(f"removed {counted(removed, 'pin or correction', 'pins and corrections')}")
-    if spared:
-        show(f"kept {counted(spared, 'pin or correction', 'pins and corrections')} that a branch or copy also has")
+        readings = [Chat((), chat.resolve())]
+    forgotten = upkeep.forget(open_store(cache), readings, branches=branches)
+    if forgotten.branches:
+        others = counted(forgotten.branches, "branch or copy", "branches or copies")
+        say(f"the cache keeps what it holds of {others} of this chat; --branches removes that too")
+    if not forgotten.entries and not forgotten.edits:
+        raise ChatError(f"the cache holds nothing of {chat}'s own, so nothing was removed")
+    show(f"removed {counted(forgotten.entries, 'entry', 'entries')}")
+    if forgotten.edits:
+        show(f"removed {counted(forgotten.edits, 'pin or correction', 'pins and corrections')}")
+    if forgotten.shared_edits:
+        shared = counted(forgotten.shared_edits, "pin or correction", "pins and corrections")
+        show(f"kept {shared} that a branch or copy also has")
 
 
 for command in (path, verify, prune, forget):

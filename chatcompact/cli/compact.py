@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import orjson
 
 from chatcompact.chat import Chat
-from chatcompact.cli.options import IncludeHidden, Json, Out, Paths, Settings, option
+from chatcompact.cli.options import IncludeHidden, Json, Out, Paths, option
 from chatcompact.cli.outcomes import Job, Outcome, run_job
 from chatcompact.cli.sources import Source
 from chatcompact.cli.terminal import as_json, counted
@@ -16,9 +16,11 @@ from chatcompact.compactor import Compactor
 from chatcompact.errors import BudgetTooSmall, ChatError, SettingsError
 from chatcompact.formats.openai import message_from
 from chatcompact.formats.rows import Row
-from chatcompact.formats.sillytavern_export import DEFAULT_CONTEXT_TOKENS, ChatFile, budget_for, context_for
+from chatcompact.formats.sillytavern_export import DEFAULT_CONTEXT_TOKENS, ChatFile
 from chatcompact.memory.plan import MIN_BUDGET_TOKENS
+from chatcompact.pipeline.limits import history_room
 from chatcompact.results import Prompt
+from chatcompact.settings import Settings
 
 Format = Literal["openai", "text", "sillytavern"]
 _SUFFIXES = {"openai": ".prompt.json", "text": ".prompt.txt", "sillytavern": ".compacted.jsonl"}
@@ -30,7 +32,6 @@ def compact(
     settings: Settings,
     next: Annotated[str | None, option("TEXT", "A user message to add to the chat's end.")] = None,
     format: Annotated[Format, option(None, "JSON messages, plain text, or a chat file to import.")] = "openai",
-    context: Annotated[int, option("N", "Your Context Size. More keeps more.", _PANEL)] = DEFAULT_CONTEXT_TOKENS,
     fresh: Annotated[bool, option(None, "Write a new chat of memory and tail alone.", _PANEL, "--fresh")] = False,
     undo: Annotated[bool, option(None, "Write the chat as it was before compacting.", _PANEL, "--undo")] = False,
     include_hidden: IncludeHidden = False,
@@ -41,7 +42,7 @@ def compact(
 
     \b
     Examples:
-      chatcompact compact chat.jsonl --budget 4096
+      chatcompact compact chat.jsonl --context 16384 --card Teshka.png
       chatcompact compact chat.jsonl --next "What did we owe the ferryman?" --format text
       chatcompact compact chat.jsonl --format sillytavern --context 16384 --out compacted
     """
@@ -50,10 +51,8 @@ def compact(
     if format == "sillytavern" or fresh or undo:
         if next is not None or (fresh and undo):
             raise SettingsError("a SillyTavern chat takes --fresh or --undo, not both, and no --next")
-        if context < (least := context_for(MIN_BUDGET_TOKENS)):
-            raise SettingsError(f"context must be at least {least}, not {context}")
-        settings = replace(settings, budget=min(settings.budget, budget_for(context)))
-        job = partial(_undo if undo else partial(_export, context=context, fresh=fresh), include_hidden=include_hidden)
+        job = partial(_export, fresh=fresh, undo=undo, include_hidden=include_hidden, asked=settings)
+        settings = _for_export(settings)
     run_job(job, paths, settings, include_hidden=include_hidden, json=json, out=out, suffix=suffix)
 
 
@@ -66,21 +65,32 @@ def _compact(compactor: Compactor, source: Source, chat: Chat, *, next_message: 
     return replace(_outcome(compactor, source, prompt), text=text, is_json=format == "openai")
 
 
+def _for_export(settings: Settings) -> Settings:
+    """An export leaves half of the room in the context for the turns to come."""
+    context = settings.context or DEFAULT_CONTEXT_TOKENS
+    compactor = Compactor(settings, context=context)
+    half = history_room(context, settings, compactor.tokenizer.count) // 2
+    return replace(settings, context=context, budget=max(MIN_BUDGET_TOKENS, min(half, compactor.budget_tokens)))
+
+
 def _export(
-    compactor: Compactor, source: Source, chat: Chat, *, context: int, fresh: bool, include_hidden: bool
+    compactor: Compactor, source: Source, chat: Chat, *, fresh: bool, undo: bool, include_hidden: bool, asked: Settings
 ) -> Outcome:
     file = ChatFile(source.rows(), chat)
-    limited_by_context = compactor.limits.budget_tokens == budget_for(context)
+    if undo:
+        return _undo(compactor, source, chat, file, include_hidden)
+    context = asked.context or DEFAULT_CONTEXT_TOKENS
+    room = history_room(context, asked, compactor.tokenizer.count)
     try:
-        prompt = compactor.export(chat, save=True)
+        prompt = compactor.export(file.renumbered(), fresh=fresh, save=True)
     except BudgetTooSmall as error:
-        if not limited_by_context:
+        if compactor.budget_tokens == asked.budget:
             raise
+        enough = context + 3 * (error.needed_tokens - room // 2)  # The reply's and the preset's shares grow too.
         raise ChatError(
             f"the newest message and any pins need {error.needed_tokens} tokens; to leave room beside them, "
-            f"raise Context Size in SillyTavern and pass --context {context_for(error.needed_tokens)} or more"
+            f"raise Context Size in SillyTavern and pass --context {enough} or more"
         ) from None
-    write = partial(ChatFile.fresh if fresh else ChatFile.compacted, prompt=prompt)
     outcome = _outcome(compactor, source, prompt)
     notices = list(outcome.notices)
     if file.memory_was_changed:
@@ -89,25 +99,31 @@ def _export(
             "`chatcompact edit` makes changes that last"
         )
     if prompt.folded:
-        larger = "Context Size, given here with --context," if limited_by_context else "--budget"
+        turns = (room - prompt.tokens) * len(chat) // (2 * prompt.chat_tokens)
+        assumed = "" if asked.preamble_tokens or asked.card else ", if your card and preset are small (see --card)"
         notices.append(
-            f"{source.name}: made for a context of {context:,} tokens, with {context - prompt.tokens:,} left "
-            f"for the card and new turns; a larger {larger} keeps more"
+            f"{source.name}: at a Context Size of {context:,} this lasts about {counted(turns, 'turn')}{assumed}; "
+            "compact it again then, or SillyTavern drops what memory does not hold"
         )
     status = f"{counted(prompt.folded, 'message')} folded, {len(chat) - prompt.folded:,} kept; {outcome.status}"
-    lines = partial(_lines, write, source, chat, include_hidden)
+    lines = partial(
+        _lines, partial(ChatFile.fresh if fresh else ChatFile.compacted, prompt=prompt), source, chat, include_hidden
+    )
     return replace(outcome, chat_lines=lines, status=status, notices=tuple(notices))
 
 
-def _undo(compactor: Compactor, source: Source, chat: Chat, *, include_hidden: bool) -> Outcome:
-    file = ChatFile(source.rows(), chat)
+def _undo(compactor: Compactor, source: Source, chat: Chat, file: ChatFile, include_hidden: bool) -> Outcome:
     with compactor.editing(chat) as editor:
-        pins = {id: text for id, text in chat.carried.pins.items() if id in editor.pins}
+        carried = editor.carried
+    prompt = compactor.export(Chat((), carried=replace(carried, corrections=())))
     stays = f"{source.name}: the memory that --fresh gave it stays; the messages behind that are in the earlier chat"
     return Outcome(
-        chat_lines=partial(_lines, partial(ChatFile.undone, pins=pins), source, chat, include_hidden),
+        chat_lines=partial(
+            _lines, partial(ChatFile.undone, prompt=replace(prompt, carried=carried)), source, chat, include_hidden
+        ),
         status=f"{counted(len(chat), 'message')} visible" if file.was_compacted else "nothing to undo",
-        notices=(stays,) if chat.carried.notes else (),
+        receipt=prompt.receipt,
+        notices=(stays,) if carried.scenes else (),
     )
 
 
@@ -135,6 +151,6 @@ def _outcome(compactor: Compactor, source: Source, prompt: Prompt) -> Outcome:
             "prompt_file": prompt.prompt_file,
         },
         status=f"{about}{prompt.tokens:,} tokens, from {prompt.chat_tokens:,}",
-        work=prompt.work,
-        notices=source.edit_warnings(prompt.work.notices),
+        receipt=prompt.receipt,
+        notices=source.warnings([*prompt.receipt.notices, prompt.advice]),
     )

@@ -7,13 +7,13 @@ from decimal import Decimal
 from typing import Any
 
 from chatcompact.cli.figures import as_float, usd
-from chatcompact.cli.options import Settings
 from chatcompact.cli.outcomes import Outcome
 from chatcompact.cli.sources import Source
 from chatcompact.cli.terminal import as_json, counted, say, show
 from chatcompact.compactor import Compactor
 from chatcompact.providers.prices import Prices, total_usd
 from chatcompact.replay.calls import planned_calls, summaries_needed
+from chatcompact.settings import Settings
 from chatcompact.summarizers.request import Request
 
 
@@ -53,12 +53,12 @@ class DryRun:
         self._needed = self._embedded_calls = 0
 
     def put(self, source: Source, outcome: Outcome) -> None:
-        work = outcome.work
-        new = {key: request for key, request in work.unsent.items() if key not in self._unsent}
+        receipt = outcome.receipt
+        new = {key: request for key, request in receipt.unsent.items() if key not in self._unsent}
         self._unsent |= new
-        self._needed += summaries_needed(work)
-        self._embedded_calls += work.summarizer_calls
-        estimate = self._estimate(new, summaries_needed(work), work.summarizer_calls)
+        self._needed += summaries_needed(receipt)
+        self._embedded_calls += receipt.summarizer_calls
+        estimate = self._estimate(new, summaries_needed(receipt), receipt.summarizer_calls)
         show(as_json({"path": source.name, **estimate.fields()}) if self._json else f"{source.name}: {estimate}")
         for notice in outcome.notices:
             say(notice)

@@ -2,22 +2,27 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from chatcompact.chat import Chat
-from chatcompact.cli.options import IncludeHidden, Settings, option
+from chatcompact.cli.options import IncludeHidden, option
 from chatcompact.cli.sources import find_sources
 from chatcompact.cli.terminal import counted, print_table, say, show, table
+from chatcompact.compactor import Compactor
 from chatcompact.errors import ChatCompactError, SettingsError
-from chatcompact.memory.edits import Edit, lost_notice
-from chatcompact.pipeline.editor import Editor
+from chatcompact.pipeline.edits import Edit
+from chatcompact.settings import Settings
+
+if TYPE_CHECKING:
+    from chatcompact.pipeline.editor import Editor
 
 _OPENING_COLUMNS = 44
 
@@ -53,7 +58,7 @@ def edit(
     if os.path.isdir(chat):  # noqa: PTH112 (Path.is_dir raises on a name that is too long.)
         raise SettingsError(f"{chat} is a folder; name one chat in it")
     messages = find_sources([chat])[0].read(include_hidden=include_hidden)
-    with settings.compactor(retry=settings.retry or redo is not None).editing(messages) as editor:
+    with Compactor(settings, retry=settings.retry or redo is not None).editing(messages) as editor:
         if notes is not None:
             show(editor.notes(notes))
         elif correct is not None:
@@ -70,16 +75,16 @@ def edit(
             say(f"removed {remove}, which read:\n{editor.remove(remove)}")
         else:
             _list(editor, messages)
-    if stand_ins := editor.work.stand_ins:
+    if stand_ins := editor.receipt.stand_ins:
         say(f"warning: the embedded summariser stood in for the model: {stand_ins[0].reason}")
         raise typer.Exit(3)
 
 
-def _correct(editor: Editor, chapter: int, file: Path | None) -> None:
+def _correct(editor: "Editor", chapter: int, file: Path | None) -> None:
     if file:
         editor.correct(chapter, _read(file))
     else:
-        editor.require_anchor()
+        editor.require_identity()
         before = editor.notes(chapter)
         # The draft outlives any failure, because it was typed.
         handle, name = tempfile.mkstemp(prefix=f"chapter-{chapter}-", suffix=".txt")
@@ -102,8 +107,9 @@ def _typed(draft: Path) -> str:
     command = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("notepad" if windows else "vi")
     try:
         words = [word.strip('"') for word in shlex.split(command, posix=not windows)]
-        subprocess.run([*words, str(draft)], check=True)
-    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        program = shutil.which(words[0]) or words[0]  # On Windows, "code" is code.cmd.
+        subprocess.run([program, *words[1:], str(draft)], check=True)
+    except (OSError, ValueError, IndexError, subprocess.CalledProcessError) as error:
         raise ChatCompactError(f"the editor failed ({error}); EDITOR names another") from error
     return _read(draft)
 
@@ -122,7 +128,7 @@ def _say_removed(corrections: Iterable[Edit]) -> None:
         say(f"removed the correction that read:\n{correction.text}\n")
 
 
-def _list(editor: Editor, chat: Chat) -> None:
+def _list(editor: "Editor", chat: Chat) -> None:
     story = [message for message in chat if not message.passing]
     rows = [
         (
@@ -137,10 +143,12 @@ def _list(editor: Editor, chat: Chat) -> None:
     show(f"\n{counted(len(editor.pins), 'pin')}")
     for id, text in editor.pins.items():
         show(f"{id}  {text}")
-    for stray in editor.lost:
-        show(f"\n{lost_notice(stray)}. It reads:\n{stray.text}")
-    if editor.lost:
-        say("\nTo use one again, copy its text to --pin or --correct. --remove ID discards it, in every branch.")
+    for stray in editor.set_aside:
+        show(
+            f"\nCorrection {stray.id} is set aside, because the messages under it have changed. It reads:\n{stray.text}"
+        )
+    if editor.set_aside:
+        say("\nTo use one again, copy its text to --correct. --remove ID discards it.")
 
 
 def _opening(text: str) -> str:

@@ -1,16 +1,17 @@
 """The options that commands share, declared once."""
 
 import inspect
+import os
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
 from chatcompact.cli.config import configured
-from chatcompact.compactor import DEFAULT_BUDGET_TOKENS, DEFAULT_CHAT_MODEL, Compactor
+from chatcompact.settings import DEFAULT_BUDGET_TOKENS, AnyPath, Settings
 
 
 def option(metavar: str | None, text: str, panel: str | None = None, *flags: str) -> Any:
@@ -31,41 +32,37 @@ OwnPrices = Annotated[
 ]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """`Compactor`'s keywords, and prices, as options. A command that takes `settings` gets those that it can use."""
-
-    budget: Annotated[int, option("N", "Most tokens for memory, tail and recall.", "Compacting")] = (
-        DEFAULT_BUDGET_TOKENS
-    )
-    keep: Annotated[int, option("N", "Newest messages kept word for word, where they fit.", "Compacting")] = 5
-    trigger_messages: Annotated[int | None, option("N", "Also fold when the tail is longer.", "Compacting")] = None
-    summary_tokens: Annotated[int | None, option("N", "Most tokens for memory.", "Compacting")] = None
-    recall: Annotated[bool, option(None, "Bring back lines that the user calls back to.", "Recall")] = True
-    embedding_model: Annotated[str | None, option("NAME", "Match by meaning too: Hub id or folder.", "Recall")] = None
-    embedding_url: Annotated[str | None, option("URL", "Ask for that model at this endpoint.", "Recall")] = None
-    model: Annotated[str | None, option("NAME", "Summarise with this model, not offline.", "Summariser")] = None
-    base_url: Annotated[str | None, option("URL", "Its OpenAI-compatible endpoint.", "Summariser")] = None
-    prompt: Annotated[Path | None, option("FILE", "Your own instructions for chapter notes.", "Summariser")] = None
-    jobs: Annotated[int, option("N", "Requests in flight.", "Summariser")] = 16
-    timeout: Annotated[float, option("SECONDS", "Deadline for one summary.", "Summariser")] = 300
-    retry: Annotated[bool, option(None, "Ask again for chapters that were rejected.", "Summariser", "--retry")] = False
-    dry_run: Annotated[bool, option(None, "Only print the calls and their cost.", "Summariser", "--dry-run")] = False
-    chat_model: ChatModel = DEFAULT_CHAT_MODEL
-    tokenizer: TokenizerName = None
-    prices: OwnPrices = None
-    cache: Cache = None
-
-    def compactor(self, **more: Any) -> Compactor:
-        keywords = {name: value for name, value in asdict(self).items() if name != "prices"}
-        return Compactor(**keywords | more)
-
-
+# How each field of `Settings` is offered. Its type and default are the field's own.
+_OPTIONS = {
+    "context": option("N", "Your model's Context Size. The budget follows from it.", "Size"),
+    "preamble_tokens": option("N", "How much of that your preset, persona and lore take.", "Size"),
+    "card": option("FILE", "A character card, PNG or JSON, that takes some too.", "Size"),
+    "budget": option("N", f"Most tokens for memory, tail and recall. Default: {DEFAULT_BUDGET_TOKENS}.", "Size"),
+    "keep": option("N", "Newest messages kept word for word, at least.", "Compacting"),
+    "trigger_messages": option("N", "Also fold when the tail is longer.", "Compacting"),
+    "summary_tokens": option("N", "Most tokens for memory.", "Compacting"),
+    "drop_tags": option("NAMES", "Your preset's tags that hold no story.", "Compacting"),
+    "keep_tags": option("NAMES", "Your preset's tags that do hold story.", "Compacting"),
+    "recall": option(None, "Bring back lines that the user calls back to.", "Recall"),
+    "embedding_model": option("NAME", "Match by meaning too: Hub id or folder.", "Recall"),
+    "embedding_url": option("URL", "Ask for that model at this endpoint.", "Recall"),
+    "model": option("NAME", "Summarise with this model, not offline.", "Summariser"),
+    "base_url": option("URL", "Its OpenAI-compatible endpoint.", "Summariser"),
+    "prompt": option("FILE", "Your own instructions for chapter notes.", "Summariser"),
+    "jobs": option("N", "Requests in flight.", "Summariser"),
+    "timeout": option("SECONDS", "Deadline for one summary.", "Summariser"),
+    "retry": option(None, "Ask again for chapters that were rejected.", "Summariser", "--retry"),
+    "dry_run": option(None, "Only print the calls and their cost.", "Summariser", "--dry-run"),
+    "chat_model": get_args(ChatModel)[1],
+    "tokenizer": get_args(TokenizerName)[1],
+    "prices": get_args(OwnPrices)[1],
+    "cache": get_args(Cache)[1],
+}
 _NOT_FOR = {
     "replay": {"dry_run", "jobs", "timeout"},
     "summarize": {"embedding_model", "embedding_url"},
-    "edit": {"dry_run", "prices", "embedding_model", "embedding_url"},
-    "serve": {"dry_run", "prices"},
+    "edit": {"dry_run", "embedding_model", "embedding_url"},
+    "serve": {"dry_run"},
 }
 # What to do this once, which no variable or file may say.
 _ACTIONS = "next fresh undo notes correct file redo revert pin remove discard_damaged paths".split()
@@ -76,13 +73,16 @@ def add_command(app: typer.Typer, command: Callable[..., None]) -> None:
     """Register a command, with `--config` and `--profile`, and with its `settings` spread into options."""
     own = dict(inspect.signature(command).parameters)
     offered = inspect.signature(Settings).parameters if own.pop("settings", None) else {}
-    shared = {name: each for name, each in offered.items() if name not in _NOT_FOR.get(command.__name__, ())}
+    shared = {name: _offered(each) for name, each in offered.items() if name not in _NOT_FOR.get(command.__name__, ())}
     parameters = [*own.values(), *shared.values(), *inspect.signature(_Sources).parameters.values()]
     _SETTING_NAMES.update(parameter.name for parameter in parameters if parameter.default is not parameter.empty)
     _SETTING_NAMES.difference_update(_ACTIONS)
 
     @wraps(command, assigned=("__name__", "__doc__"))
     def run(*, config: str | None, profile: str | None, **given: Any) -> None:
+        for name, value in given.items():
+            if isinstance(value, Path):  # No shell has expanded one from the config file, or on Windows.
+                given[name] = Path(os.path.expanduser(value))  # noqa: PTH111 (Path.expanduser raises on "~nobody".)
         if shared:
             given["settings"] = Settings(**{name: given.pop(name) for name in shared})
         command(**given)
@@ -90,6 +90,11 @@ def add_command(app: typer.Typer, command: Callable[..., None]) -> None:
     run.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     app.command()(run)
+
+
+def _offered(setting: inspect.Parameter) -> inspect.Parameter:
+    kind = str | None if setting.annotation == AnyPath | None else setting.annotation
+    return setting.replace(annotation=Annotated[kind, _OPTIONS[setting.name]])
 
 
 def _load_defaults(context: typer.Context, parameter: typer.CallbackParam, value: str | None) -> str | None:

@@ -12,12 +12,12 @@ import typer
 
 from chatcompact.chat import Chat
 from chatcompact.cli.batch import run_batch
-from chatcompact.cli.options import Settings
 from chatcompact.cli.sources import Source, check_targets, find_sources, write_file
 from chatcompact.cli.terminal import as_json, counted, harmless, print_table, progress_bar, say, show, table
 from chatcompact.compactor import Compactor
 from chatcompact.errors import ChatError
-from chatcompact.results import StandIn, Work
+from chatcompact.results import Receipt, StandIn
+from chatcompact.settings import Settings
 
 _HELD_BYTES = 16 * 2**20
 
@@ -29,7 +29,7 @@ class Outcome:
     chat_lines: Callable[[], Iterable[str]] | None = None  # In place of the text: a chat file, which may be huge.
     is_json: bool = False  # Then it needs no heading in a batch.
     status: str = ""  # One line on what was done.
-    work: Work = field(default_factory=Work)
+    receipt: Receipt = field(default_factory=Receipt)
     notices: tuple[str, ...] = ()
 
 
@@ -51,7 +51,7 @@ def run_job(
     check_targets(list(targets.values()), sources)
     with progress_bar() as progress:
         # A model's requests share one limit and mostly wait. Embedded work needs a core, and nothing shared.
-        shared = settings.compactor(progress=progress) if settings.model or settings.base_url else None
+        shared = Compactor(settings, progress=progress) if settings.model or settings.base_url else None
         threads = settings.jobs if shared else 0
         run = partial(_outcome, job, settings, shared)
         batch = partial(run_batch, sources, run, include_hidden=include_hidden, json=json, threads=threads)
@@ -76,8 +76,12 @@ class _Output:
         self.has_stand_ins = False
 
     def put(self, source: Source, outcome: Outcome) -> None:
-        work, target = outcome.work, self._targets.get(source)
-        counts = {"summarizer_calls": work.summarizer_calls, "cache_hits": work.cache_hits, "stand_ins": work.stand_ins}
+        receipt, target = outcome.receipt, self._targets.get(source)
+        counts = {
+            "summarizer_calls": receipt.summarizer_calls,
+            "cache_hits": receipt.cache_hits,
+            "stand_ins": receipt.stand_ins,
+        }
         record = as_json({"path": source.name, **outcome.fields, **counts}) if self._json else ""
         heading = "" if self._alone or outcome.is_json else f"==> {source.name} <==\n"
         if outcome.chat_lines:
@@ -87,12 +91,12 @@ class _Output:
         for notice in outcome.notices:
             say(notice)
         if self._alone and outcome.status != "empty":
-            made = counted(work.summarizer_calls, "summary", "summaries")
+            made = counted(receipt.summarizer_calls, "summary", "summaries")
             wrote = f"; wrote {target}" if target else ""
-            say(f"{outcome.status}; {made} made, {work.cache_hits:,} from the cache{wrote}")
-        result = f"{outcome.status}, with stand-ins" if work.stand_ins else outcome.status
-        self._rows[source] = (result, str(work.summarizer_calls), str(work.cache_hits))
-        self.has_stand_ins |= bool(work.stand_ins)
+            say(f"{outcome.status}; {made} made, {receipt.cache_hits:,} from the cache{wrote}")
+        result = f"{outcome.status}, with stand-ins" if receipt.stand_ins else outcome.status
+        self._rows[source] = (result, str(receipt.summarizer_calls), str(receipt.cache_hits))
+        self.has_stand_ins |= bool(receipt.stand_ins)
 
     def finish(self) -> None:
         if not self._alone:
@@ -101,8 +105,8 @@ class _Output:
 
 
 def _outcome(job: Job, settings: Settings, shared: Compactor | None, source: Source, chat: Chat) -> Outcome:
-    outcome = job(shared or settings.compactor(), source, chat)
-    notices = (*outcome.notices, *_stand_in_notices(source, outcome.work.stand_ins))
+    outcome = job(shared or Compactor(settings), source, chat)
+    notices = (*outcome.notices, *_stand_in_notices(source, outcome.receipt.stand_ins))
     return replace(outcome, notices=notices, status=outcome.status if chat else "empty")
 
 

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from chatcompact.cli.options import IncludeHidden, Json, Paths, Settings, option
+from chatcompact.cli.options import IncludeHidden, Json, Paths, option
 from chatcompact.errors import SettingsError
+from chatcompact.settings import Settings
 
 _RULES = "deepseek, openai, openai-old, anthropic, gemini, prefix or none"
 
@@ -12,8 +13,6 @@ _RULES = "deepseek, openai, openai-old, anthropic, gemini, prefix or none"
 def replay(
     paths: Paths,
     settings: Settings,
-    card: Annotated[Path | None, option("FILE", "Count this character card, PNG or JSON.", "Billing")] = None,
-    preamble_tokens: Annotated[int, option("N", "Count this much preset, persona and lore.", "Billing")] = 0,
     cache_rule: Annotated[str | None, option("NAME", f"The provider's cache: {_RULES}.", "Billing")] = None,
     cache_minutes: Annotated[float | None, option("N", "The longest pause that it survives.", "Billing")] = None,
     sweep: Annotated[bool, option(None, "Compare budgets, and name the best.", None, "--sweep")] = False,
@@ -32,10 +31,10 @@ def replay(
     """
     if json and csv:
         raise SettingsError("choose --json or --csv")
-    if preamble_tokens < 0:
-        raise SettingsError(f"preamble-tokens must be at least 0, not {preamble_tokens}")
     from chatcompact.cli.report.run import run_replay
     from chatcompact.cli.report.terms import terms_for
 
-    terms = terms_for(settings, card, preamble_tokens, cache_rule, cache_minutes)
+    terms = terms_for(
+        settings, Path(settings.card) if settings.card else None, settings.preamble_tokens, cache_rule, cache_minutes
+    )
     run_replay(paths, terms, sweep=sweep, include_hidden=include_hidden, json=json, csv=csv, html=html)

@@ -4,9 +4,11 @@ from typing import Annotated
 
 import typer
 
-from chatcompact.cli.options import Settings, option
+from chatcompact.cli.options import option
 from chatcompact.cli.terminal import say
+from chatcompact.compactor import Compactor
 from chatcompact.errors import SettingsError, needing_extra
+from chatcompact.settings import Settings
 
 
 def serve(
@@ -34,7 +36,7 @@ def serve(
         raise SettingsError(f"port must be from 0 to 65535, not {port}")
     if not reply_ttl >= 0:
         raise SettingsError(f"reply-ttl must be at least 0, not {reply_ttl}")
-    compactor = settings.compactor(background=True)
+    compactor = Compactor(settings, background=True)
     if settings.model:
         server_for(settings.model, settings.base_url).key()  # A missing key would otherwise show only at a fold.
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")

@@ -1,4 +1,4 @@
-"""From PATH arguments to chats, and from chats to output files that never replace an input."""
+"""From PATH arguments to chats, and from chats to output files that never replace a chat."""
 
 import io
 import os
@@ -10,8 +10,10 @@ from pathlib import Path
 
 from chatcompact.chat import Chat, whole_characters
 from chatcompact.errors import ChatCompactError, ChatError, SettingsError
+from chatcompact.formats.bookkeeping import is_as_written
 from chatcompact.formats.reader import parse_chat, read_chat
 from chatcompact.formats.rows import MAX_FILE_BYTES, Row, read_rows
+from chatcompact.formats.sillytavern import is_header
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,14 @@ class Source:
         except OSError as error:
             raise ChatError(str(error.strerror)) from error
 
-    def edit_warnings(self, notices: Iterable[str]) -> tuple[str, ...]:
-        return tuple(f"warning: {self.name}: {notice}; `chatcompact edit` shows it" for notice in notices)
+    def warnings(self, notices: Iterable[str]) -> tuple[str, ...]:
+        return tuple(f"warning: {self.name}: {notice}" for notice in notices if notice)
 
 
 def find_sources(paths: Iterable[str]) -> list[Source]:
     sources: list[Source] = []
     for name in dict.fromkeys(paths):
-        path = Path(name)
+        path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on "~nobody".)
         if name == "-":
             sources.append(Source(path, Path("stdin.jsonl"), _piped()))
         elif not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long.)
@@ -80,7 +82,32 @@ def check_targets(targets: Sequence[Path], sources: Sequence[Source]) -> None:
             raise SettingsError(f"{target} is an input, and will not be overwritten; write somewhere else")
         if target in seen:
             raise SettingsError(f"two results would be written to {target}; name the chats' common folder instead")
+        if target.is_file() and _is_chat(target) and not _is_our_copy(target, sources):
+            raise SettingsError(f"{target} is a chat, and will not be overwritten; move it, or write somewhere else")
         seen.add(target)
+
+
+def _is_chat(path: Path) -> bool:
+    if path.name.endswith(".prompt.json"):  # Our own, though it reads as one.
+        return False
+    try:
+        first = next(Source(path, path).rows(), {})
+    except ChatError:
+        return path.suffix.lower() == ".jsonl"
+    return "mes" in first or "role" in first or is_header(first)
+
+
+def _is_our_copy(target: Path, sources: Sequence[Source]) -> bool:
+    """Whether it is named as our exports are, and has not been played since or holds only what its source does."""
+    named = [source for source in sources if target.name.rsplit(".", 2)[::2] == [source.relative.stem, "jsonl"]]
+    try:
+        chats = [read_chat(target, include_hidden=hidden) for hidden in (False, True)] if named else []
+        if any(is_as_written(next(Source(target, target).rows()), chat) for chat in chats):
+            return True
+        said = {message.text for source in named for message in source.read(include_hidden=True)}
+    except ChatError:
+        return False
+    return bool(chats) and all(message.text in said for message in chats[-1])
 
 
 def write_file(target: Path, text: str | Iterable[str]) -> None:

@@ -13,7 +13,7 @@ from chatcompact.cli.figures import as_float, percent, ratio, usd
 from chatcompact.cli.options import Cache, ChatModel, IncludeHidden, Json, OwnPrices, TokenizerName
 from chatcompact.cli.sources import Source, find_sources
 from chatcompact.cli.terminal import as_json, counted, print_table, show, table
-from chatcompact.compactor import DEFAULT_CHAT_MODEL
+from chatcompact.settings import DEFAULT_CHAT_MODEL
 from chatcompact.store.opening import open_store
 from chatcompact.text.markup import Tags
 from chatcompact.tokens import tokenizer_for

@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from chatcompact.chat import Chat
-from chatcompact.cli.options import IncludeHidden, Json, Out, Paths, Settings, option
+from chatcompact.cli.options import IncludeHidden, Json, Out, Paths, option
 from chatcompact.cli.outcomes import Outcome, run_job
 from chatcompact.cli.sources import Source
 from chatcompact.cli.terminal import as_json, counted
 from chatcompact.compactor import Compactor
 from chatcompact.errors import SettingsError
 from chatcompact.formats.markdown import markdown
-from chatcompact.memory.assembly import joined
+from chatcompact.memory.rendering import joined
 from chatcompact.results import Summary
+from chatcompact.settings import Settings
 
 Format = Literal["text", "markdown", "lorebook"]
 _SUFFIXES = {"text": ".summary.txt", "markdown": ".summary.md", "lorebook": ".lorebook.json"}
@@ -65,9 +66,9 @@ def _summarize(
         fields["markdown"] = text = markdown(summary, Path(source.name).stem if chat.path else "The story so far")
     else:
         text = _with_headings(summary) if chapters else summary.text
-    notices = source.edit_warnings(summary.work.notices)
+    notices = source.warnings(summary.receipt.notices)
     return Outcome(
-        text=text, is_json=format == "lorebook", fields=fields, status=status, work=summary.work, notices=notices
+        text=text, is_json=format == "lorebook", fields=fields, status=status, receipt=summary.receipt, notices=notices
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from chatcompact.chat import Chat
 from chatcompact.formats.macros import inert
-from chatcompact.memory.assembly import memory_text
+from chatcompact.memory.rendering import memory_text
 from chatcompact.results import Part, Summary
 from chatcompact.text.markup import story_of
 from chatcompact.text.names import distinctive_names

@@ -5,37 +5,37 @@ Memory goes in `script_injects`, the storage behind /inject, which SillyTavern k
 """
 
 import uuid
-from collections.abc import Iterator
-from dataclasses import asdict, replace
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from zlib import crc32
 
-from chatcompact.chat import Carried, Chat
+from chatcompact.chat import Carried, Chat, Message
 from chatcompact.errors import ChatError
-from chatcompact.formats.bookkeeping import KEY, is_cut, object_at, restored, with_hidden
+from chatcompact.formats.bookkeeping import (
+    KEY,
+    carried_fields,
+    is_cut,
+    messages_checksum,
+    object_at,
+    restored,
+    with_hidden,
+)
 from chatcompact.formats.macros import inert
 from chatcompact.formats.rows import Row
 from chatcompact.formats.sillytavern import is_header
-from chatcompact.memory.assembly import joined, memory_text, pin_lines
+from chatcompact.memory.rendering import memory_text
 from chatcompact.results import Prompt
 
 DEFAULT_CONTEXT_TOKENS = 4095  # SillyTavern's own default.
 
-_BUDGET_PERCENT = 40  # Of the context. The rest is for the card, the reply and the turns to come.
 _INJECT = {"position": 0, "depth": 4, "scan": False, "role": 0, "filter": None}  # System text after the main prompt.
 _ABOUT_OLD_MESSAGES = ("main_chat", "lastInContextMessageId", "timedWorldInfo")
 
 
-def budget_for(context_tokens: int) -> int:
-    return context_tokens * _BUDGET_PERCENT // 100
-
-
-def context_for(budget_tokens: int) -> int:
-    return -(-budget_tokens * 100 // _BUDGET_PERCENT)
-
-
 class ChatFile:
-    """A chat's rows, which can be written once, in one of three ways."""
+    """A chat's rows, which can be gone through once."""
 
     def __init__(self, rows: Iterator[Row], chat: Chat) -> None:
         first: Row = next(rows, {"chat_metadata": {}})
@@ -44,6 +44,7 @@ class ChatFile:
         # Without a header, SillyTavern would take the first message for one.
         self._header = first if is_header(first) else {"user_name": "unused", "character_name": "unused"}
         numbered = enumerate(rows if is_header(first) else chain([first], rows))
+        self._numbered = numbered
         self._rows = ((position, restored(row)) for position, row in numbered if not is_cut(row))
         self._chat = chat
         self._metadata = object_at(self._header, "chat_metadata")
@@ -58,9 +59,17 @@ class ChatFile:
         memory = object_at(self._metadata, "script_injects", KEY).get("value")
         return isinstance(memory, str) and crc32(memory.encode()) != object_at(self._metadata, KEY).get("checksum")
 
+    def renumbered(self) -> Chat:
+        """The chat with its messages numbered as they will be once our old comment is gone. It uses up the rows."""
+        comments = [position for position, row in self._numbered if is_cut(row)] if self.was_compacted else []
+        if not comments:
+            return self._chat
+        messages = (each._replace(position=each.position - bisect_left(comments, each.position)) for each in self._chat)
+        return replace(self._chat, messages=tuple(messages))
+
     def compacted(self, prompt: Prompt) -> Iterator[Row]:
         """Every row, with the folded messages hidden."""
-        yield self._header_with(self._metadata, prompt.summary, self._chat.carried)
+        yield self._header_with(self._metadata, prompt.summary, prompt.carried, self._chat)
         story = {message.position for message in self._chat}
         cut = self._cut(prompt)
         for position, row in self._rows:
@@ -72,7 +81,7 @@ class ChatFile:
         """The tail alone, with the memory that stands for the rest."""
         metadata = {key: value for key, value in self._metadata.items() if key not in _ABOUT_OLD_MESSAGES}
         # In a chat that is not tainted, SillyTavern may replace the first message with the card's greeting.
-        yield self._header_with(metadata | {"tainted": True}, prompt.summary, prompt.carried or Carried())
+        yield self._header_with(metadata | {"tainted": True}, prompt.summary, prompt.carried, prompt.tail.values())
         story = {message.position for message in self._chat}
         cut = self._cut(prompt)
         for position, row in self._rows:
@@ -81,24 +90,27 @@ class ChatFile:
             if position >= cut:
                 yield row | {"is_system": False} if row.get("is_system") and position in story else row
 
-    def undone(self, pins: dict[str, str]) -> Iterator[Row]:
-        """The rows as they were. Memory carried from an earlier chat stays, since nothing else holds that story."""
-        carried = replace(self._chat.carried, pins=pins)
-        yield self._header_with(self._metadata, joined([pin_lines(carried.pins.values()), carried.notes]), carried)
+    def undone(self, prompt: Prompt) -> Iterator[Row]:
+        """The rows as they were. What the chat carries stays, since nothing else may hold it."""
+        yield self._header_with(
+            self._metadata, prompt.summary if prompt.memory.carried else "", prompt.carried, self._chat
+        )
         yield from (row for _, row in self._rows)
 
     def _cut(self, prompt: Prompt) -> int:
         return self._chat[prompt.folded].position if prompt.folded else 0
 
-    def _header_with(self, metadata: Row, summary: str, carried: Carried) -> Row:
+    def _header_with(self, metadata: Row, summary: str, carried: Carried, messages: Iterable[Message]) -> Row:
         injects = {key: value for key, value in object_at(metadata, "script_injects").items() if key != KEY}
         metadata = {key: value for key, value in metadata.items() if key not in (KEY, "script_injects")}
         # With the old value, a copy that is open in SillyTavern could overwrite this one unnoticed.
         metadata["integrity"] = str(uuid.uuid4())
-        notes: Row = {"carried": asdict(carried)} if carried.notes or carried.pins else {}
+        notes: Row = {"carried": carried_fields(carried)} if carried != Carried() else {}
         if memory := inert(memory_text(summary)):
             injects[KEY] = {"value": memory, **_INJECT}
             notes["checksum"] = crc32(memory.encode())
+        if notes:
+            notes["messages"] = messages_checksum(messages)
         ours = {key: value for key, value in (("script_injects", injects), (KEY, notes)) if value}
         return self._header | {"chat_metadata": metadata | ours}
 

@@ -1,9 +1,11 @@
-"""Choose which notes a model should merge into arcs, so that a block fits its allowance.
+"""Choose which scenes a model should merge into arcs, so that a block fills its allowance.
 
-Groups end where a hash says, like chapters, so an edit or a new budget finds most of its arcs already paid for.
+Groups end where a hash says, like chapters, and an arc's size follows from its group alone. So an edit or a new budget
+finds most of its arcs already paid for.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 from zlib import crc32
 
 from chatcompact.memory.lines import render
@@ -11,40 +13,61 @@ from chatcompact.memory.notes import Scene
 from chatcompact.tokens import Count, rough_tokens
 
 _GROUP_SIZES = (3, 7)
-_SHRINK = 0.4
-_ARC_TOKENS = (120, 800)
-_TOLERANCE = 1.25  # A block this little over its allowance sheds a few lines, which is free.
+_SHRINK = 0.45
+_ARC_TOKENS = (120, 1200)
+_TOLERANCE = 1.15  # A block this little over its allowance drops a few notes instead, which is free.
 
 
-def next_merges(notes: Sequence[Scene], allowance_tokens: int, count: Count) -> list[range]:
-    """The oldest groups, as many as it takes to fit. No group if the block fits or cannot shrink."""
-    # Arcs are sized without a tokenizer, so that every budget and chat model shares them.
-    excess = _size(notes) * (
-        1 - allowance_tokens * _TOLERANCE / max(1, sum(count(render(some.notes)) for some in notes))
-    )
+class Merge(NamedTuple):
+    start: int
+    stop: int
+    allowance_tokens: int  # As `rough_tokens` counts, so that every chat model shares the arc.
+
+
+def next_merges(scenes: Sequence[Scene], allowance_tokens: int, count: Count) -> list[Merge]:
+    """The oldest groups, as many as it takes to fit. None if the block fits or cannot shrink."""
+    size = _size(scenes, rough_tokens)
+    allowance = allowance_tokens * size // max(1, _size(scenes, count))
+    excess = size - allowance * _TOLERANCE
+    least, most = _ARC_TOKENS
     merges = []
-    start = 0
-    smallest, largest = _GROUP_SIZES
-    for stop, last in enumerate(notes, 1):
-        length = stop - start
-        if length == largest or stop == len(notes) or (length >= smallest and _ends_group(last)):
-            group = notes[start:stop]
-            saving = _size(group) - arc_allowance(group)
-            if excess > 0 and length > 1 and saving > 0:
-                merges.append(range(start, stop))
-                excess -= saving
-            start = stop
+    for start, stop in _groups(scenes):
+        before = _size(scenes[start:stop], rough_tokens)
+        after = min(most, int(before * _SHRINK))
+        if stop - start == len(scenes):  # The last merge can be made to measure.
+            after = round(allowance, -1)
+        after = max(least, after)
+        if excess > 0 and stop - start > 1 and after < before:
+            merges.append(Merge(start, stop, after))
+            excess -= before - after
     return merges
 
 
-def arc_allowance(group: Sequence[Scene]) -> int:
-    least, most = _ARC_TOKENS
-    return min(most, max(least, int(_size(group) * _SHRINK)))
+def refilled(
+    scenes: Sequence[Scene], groups: dict[Scene, list[Scene]], allowance_tokens: int, count: Count
+) -> list[Scene]:
+    """Undo the newest merges where the model wrote so little that their `groups` come nearer to the allowance."""
+    filled = list(scenes)
+    size = _size(scenes, count)
+    for place in reversed(range(len(scenes))):
+        if scenes[place] in groups:
+            group = groups[scenes[place]]
+            undone = size + _size(group, count) - _size([scenes[place]], count)
+            # Room left empty loses all that it could hold, while an excess loses only the least useful notes.
+            if undone - allowance_tokens < 2 * (allowance_tokens - size):
+                filled[place : place + 1], size = group, undone
+    return filled
 
 
-def _ends_group(notes: Scene) -> bool:
-    return crc32("".join(notes.sources).encode()) % 3 == 0
+def _groups(scenes: Sequence[Scene]) -> Iterator[tuple[int, int]]:
+    smallest, largest = _GROUP_SIZES
+    start = 0
+    for stop, last in enumerate(scenes, 1):
+        ends_group = stop - start >= smallest and crc32("".join(last.sources).encode()) % 3 == 0
+        if ends_group or stop - start == largest or stop == len(scenes):
+            yield start, stop
+            start = stop
 
 
-def _size(notes: Sequence[Scene]) -> int:
-    return sum(rough_tokens(render(some.notes)) for some in notes)
+def _size(scenes: Sequence[Scene], count: Count) -> int:
+    return sum(count(render(scene.notes)) for scene in scenes)

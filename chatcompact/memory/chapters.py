@@ -1,12 +1,14 @@
 """Cut a chat's story into chapters, named by their content.
 
 Cuts depend on the story alone, never on a budget or tokenizer. They fall where a hash of the text says, as in restic,
-so that after an edit they soon fall where they did before and later chapters keep their names.
+so that after an edit they soon fall where they did before and later chapters keep their names. Paid notes are found by
+their chapter, so where the cuts fall is a released format.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from hashlib import sha256
+from itertools import groupby
 from typing import NamedTuple
 from zlib import crc32
 
@@ -72,6 +74,19 @@ class Chapters:
             if first not in self._closed:
                 self._closed[first] = self._parts(first, self.ends[index + 1])
             chapters += self._closed[first]
+        return chapters
+
+    def outside(self, taken: Set[int], start: int, stop: int) -> list[Chapter]:
+        """Like `between`, without some messages. Each run that is left of a chapter is a chapter of its own."""
+        chapters: list[Chapter] = []
+        for (first, last), parts in groupby(self.between(start, stop), lambda chapter: chapter[:2]):
+            if taken.isdisjoint(range(first, last)):
+                chapters += parts
+                continue
+            for is_taken, indexes in groupby(range(first, last), taken.__contains__):
+                if not is_taken:
+                    run = list(indexes)
+                    chapters += self._parts(run[0], run[-1] + 1)
         return chapters
 
     def _closes_before(self, passage: Passage, size: int) -> bool:

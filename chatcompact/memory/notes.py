@@ -1,8 +1,10 @@
-"""Notes: what is remembered of a stretch of the chat, one fact a line, whoever wrote them."""
+"""What is remembered, as data: notes, the scenes that hold them, and memory. `rendering` turns it into text."""
 
 import re
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+CARRIED = -1  # Stands for the whole of an earlier chat, as if that were one message before the first.
 NOW_LABEL = re.compile(r"^\**(?:now|现在|現在|当前)\**\s*[:：]\**\s*", re.IGNORECASE)
 
 
@@ -14,19 +16,35 @@ class Note(NamedTuple):
 
 
 class Scene(NamedTuple):
+    """The notes on a run of messages."""
+
     start: int
     stop: int
-    sources: tuple[str, ...]  # The chapters that they come from.
+    sources: tuple[str, ...]  # The chapters that they come from. The user's own notes have none.
     notes: tuple[Note, ...]
     now: str = ""  # Who is there at the end, where, and wanting what.
-    stand_in: bool = False  # Whether the embedded summariser did any of this in a model's place.
+    stand_in: bool = False  # Whether the offline summariser did any of this in a model's place.
     cast: tuple[str, ...] = ()  # Who is there, the most prominent first.
+    numbers: tuple[int, int] | None = None  # Its first and last message as SillyTavern numbers them, unless carried.
+
+    @property
+    def is_correction(self) -> bool:
+        return not self.sources
 
 
-def read_lines(text: str, weight: float) -> tuple[tuple[Note, ...], str]:
-    """Split written notes into their facts and their closing "Now:" line."""
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    pins: dict[str, str] = field(default_factory=dict)  # By id.
+    carried: tuple[Scene, ...] = ()  # From the chat that this one continues.
+    scenes: tuple[Scene, ...] = ()
+    now: str = ""
+
+
+def written_notes(text: str, weight: float) -> tuple[tuple[Note, ...], str]:
+    """Split what a model or a user wrote into its facts and its closing "Now:" line."""
     lines = [line.strip() for line in text.split("\n") if line.strip()]
     now = ""
-    if len(lines) > 1 and (label := NOW_LABEL.match(lines[-1])):
+    label = NOW_LABEL.match(lines[-1]) if len(lines) > 1 else None
+    if label:
         now = lines.pop()[label.end() :]
     return tuple(Note(line, weight) for line in lines), now

@@ -1,81 +1,86 @@
-"""When to fold, and how many tokens each stretch of the past may take in memory.
+"""When to fold, where the tail then starts, and how the budget is shared out.
 
 The plan follows from message sizes alone, never from what a summary or a search returned. So it is one cheap pass,
-and it is the same whether a chat is compacted cold or turn by turn.
-
-Memory is laid out like a log-structured tree, because all that follows a changed line is billed again:
-
-    [the beginning, rewritten rarely][arcs at the same density][fresh notes, in more detail]
-
-A fold appends fresh notes. When memory is full they are merged into an arc, and when that is not enough the whole is
-rewritten, shorter, with room to spare.
+and it is the same whether a chat is compacted cold or turn by turn. `layout` divides memory's share.
 """
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
+import sys
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import isqrt
 from typing import NamedTuple
 
-from chatcompact.chat import Message
+from chatcompact.memory.layout import Block, extended, fresh_block, scaled, total
+from chatcompact.memory.notes import CARRIED
+from chatcompact.memory.timeline import Timeline
 
 MIN_BUDGET_TOKENS = 512
 MIN_MEMORY_TOKENS = 64
-HEADING_TOKENS = 20  # Memory's heading, and the overhead of the message that holds it.
+LEAST_TURNS_BETWEEN_FOLDS = 4
+TURNS_BETWEEN_FOLDS = 7
 
-# Memory and recall take what the tail can spare of the budget: the first share if messages are long, up to the second.
-MEMORY_SHARES = (0.5, 0.68)
-RECALL_SHARES = (0.08, 0.18)
-MESSAGES_BETWEEN_FOLDS = 14
-SCARCE_BUDGET_TOKENS = 4096  # Above this the second shares recede, since a larger memory is dearer to rewrite.
-MOST_RECALL_TOKENS = 1024
-NOTES_DENSITY = 0.38  # Notes are at most this share of what they cover.
-FRESH_SHARE = 1 / 24  # Of memory: the least that the latest fold's notes get.
-SPARE_SHARE = 0.3  # Of memory: the most that a rewrite leaves free.
+_HEADING_TOKENS = 20  # Memory's heading, and the overhead of the message that holds it.
+_MOST_NOW_TOKENS = 100
+_RECALL_SHARE = 0.18
+_MOST_RECALL_TOKENS = 700
+_SCARCE_BUDGET_TOKENS = 4096  # What a budget has beyond this is room to spare, for a longer tail and rarer folds.
+_MOST_SCENE_TOKENS = 4000
+_CHAPTER_DENSITY = 0.15  # For a chapter's offline notes, when they are read on their own.
+_LEAST_CHAPTER_TOKENS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
     budget_tokens: int
-    keep_messages: int = 5
-    trigger_messages: int | None = None
-    summary_tokens: int | None = None
-    recall: bool = True
-    reserved_tokens: int = 0
-    paid_notes: bool = False
-
-
-class Block(NamedTuple):
-    """A run of messages that is summarised as one, and its allowance."""
-
-    start: int
-    stop: int
-    tokens: int
-    fresh: bool = False
+    keep_messages: int
+    trigger_messages: int | None
+    summary_tokens: int | None
+    recall: bool
+    paid_notes: bool
+    miss_price: int  # How many cached tokens cost as much as one new token.
+    # What one chat's memory holds that no summariser writes:
+    pin_tokens: int = 0
+    correction_tokens: int = 0
+    carried_tokens: int = 0
+    carried_story_tokens: int = 0  # The size of the messages that the carried notes stand for.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Fold:
     at: int = 0  # How many messages the chat had.
     cut: int = 0  # Where the tail starts. Memory may run a little past it, to a chapter's end.
-    blocks: tuple[Block, ...] = ()  # What memory shows.
-    layout: tuple[Block, ...] = ()  # What the next fold builds on: the same, unless a long tail squeezed memory.
+    request: int | None = None  # The user's last message, if it is folded while tools are still at work on it.
+    blocks: tuple[Block, ...] = ()
+    correction_tokens: int = 0  # Beside the blocks' own.
     now_tokens: int = 0
-    memory_tokens: int = 0  # Heading, blocks and *now*; not pins.
+    memory_tokens: int = 0  # The most for all of memory but pins. A model's notes stay whole while they fit in it.
     recall_tokens: int = 0
+    growth_tokens: int = sys.maxsize  # How far the tail may grow before the next fold, even within the budget.
+    unsqueezed: "Fold | None" = None  # What it would have been, had a long message not taken memory's room.
+
+    @property
+    def covered(self) -> int:
+        return self.blocks[-1].stop if self.blocks else 0
+
+    @property
+    def notes_tokens(self) -> int:
+        return self.memory_tokens - self.now_tokens - _HEADING_TOKENS
 
 
-class _Allowances(NamedTuple):
-    memory: int
+class _Shares(NamedTuple):
+    """Of the budget, in tokens."""
+
+    memory: int  # Its ceiling, without pins and corrections.
     recall: int
+    tail: int  # Just after a fold.
 
 
-class Planner:
-    """Reads three lists that its owner keeps: messages, their running token totals, and chapter ends."""
-
-    def __init__(self, limits: Limits, messages: Sequence[Message], offsets: Sequence[int], ends: Sequence[int]):
+class Plan:
+    def __init__(self, limits: Limits, timeline: Timeline) -> None:
         self.limits = limits
-        self._messages, self._offsets, self._ends = messages, offsets, ends
-        self._folds = [Fold()]
+        self._timeline = timeline
+        self._folds = [self._fold(Fold(), at=0, cut=0, covered=0) if limits.carried_tokens else Fold()]
         self._planned = 0
 
     def rewind(self, length: int) -> None:
@@ -85,10 +90,11 @@ class Planner:
 
     def fold_at(self, length: int) -> Fold:
         """The fold in force when the chat has this many messages."""
+        messages = self._timeline.messages
         for at in range(self._planned + 1, length):
             # No request goes out before a tool's result, or between a reply and the user's answer, so a fold waits.
-            coming = self._messages[at].role
-            if coming != "tool" and (coming != "user" or self._messages[at - 1].role == "user"):
+            coming = messages[at].role
+            if coming != "tool" and (coming != "user" or messages[at - 1].role == "user"):
                 fold = self._step(self._folds[-1], at)
                 if fold is not self._folds[-1]:
                     self._folds.append(fold)
@@ -97,118 +103,203 @@ class Planner:
         return self._step(self._folds[max(0, before)], length)
 
     def whole(self, length: int) -> Fold:
-        """A fold that leaves no tail, for a summary of the whole chat."""
-        last = self.fold_at(length)
-        return self._fold(last, at=length, cut=length, covered=length)
+        """A fold that leaves no tail, for a summary."""
+        memory = self._shares(length).memory
+        steady = (
+            memory if memory < _SCARCE_BUDGET_TOKENS else memory - memory % 256
+        )  # So that a rerun finds its blocks.
+        return self._told_up_to(length, at=length, tokens=steady + self.limits.correction_tokens)
+
+    def exported(self, length: int) -> Fold:
+        """A fold now, even if the chat fits, for a program that will not ask again. It has no recall."""
+        limits = self.limits
+        cut = self._tail_start(0, length, room=limits.budget_tokens // 2)
+        left = limits.budget_tokens - limits.pin_tokens - self._timeline.size(cut, length)
+        most = (limits.summary_tokens or limits.budget_tokens) - limits.pin_tokens
+        return self._told_up_to(cut, at=length, tokens=max(MIN_MEMORY_TOKENS, min(left, most)))
+
+    def by_chapter(self, length: int) -> Fold:
+        """A fold that holds each chapter's notes in full, whatever the budget."""
+        blocks = [Block(CARRIED, 0, sys.maxsize)] if self.limits.carried_tokens else []
+        ends = [end for end in self._timeline.chapters.ends if end < length]
+        for start, stop in pairwise([*ends, length]):
+            tokens = int(self._size(start, stop) * _CHAPTER_DENSITY)
+            blocks.append(Block(start, stop, max(_LEAST_CHAPTER_TOKENS, tokens)))
+        return Fold(
+            at=length,
+            cut=length,
+            blocks=tuple(blocks),
+            correction_tokens=sys.maxsize,
+            now_tokens=_MOST_NOW_TOKENS,
+            memory_tokens=sys.maxsize,
+        )
 
     def needed_tokens(self, fold: Fold, length: int) -> int:
-        return self.limits.reserved_tokens + fold.memory_tokens + fold.recall_tokens + self._size(fold.cut, length)
+        return self.limits.pin_tokens + fold.memory_tokens + fold.recall_tokens + self.tail_tokens(fold, length)
+
+    def tail_tokens(self, fold: Fold, length: int) -> int:
+        return self._timeline.size(fold.cut, length) + self._request_tokens(fold.request)
+
+    def comfortable_budget(self, length: int) -> int:
+        """One whose half holds recall, the tail and the turns between two folds."""
+        shares = self._shares(length)
+        half = _MOST_RECALL_TOKENS + shares.tail + TURNS_BETWEEN_FOLDS * self._timeline.turn_tokens(length)
+        return (2 * half // 1024 + 1) * 1024
+
+    def turns_between_folds(self, length: int) -> float:
+        """Once memory is full."""
+        return (self._free_tokens() - sum(self._shares(length))) / self._timeline.turn_tokens(length)
 
     def _step(self, last: Fold, at: int) -> Fold:
         limits = self.limits
         too_many = limits.trigger_messages is not None and at - last.cut > limits.trigger_messages
-        if not too_many and self.needed_tokens(last, at) <= limits.budget_tokens:
+        too_long = self._timeline.size(last.at, at) > last.growth_tokens
+        if not too_many and not too_long and self.needed_tokens(last, at) <= limits.budget_tokens:
             return last
-        cut = self._tail_start(last, at)
-        if cut == 0:
+        least_memory = min(limits.budget_tokens // 4, limits.summary_tokens or limits.budget_tokens)
+        cut = self._tail_start(last.cut, at, room=self._free_tokens() - least_memory)
+        if not cut and not limits.carried_tokens:
             return last
-        end_index = bisect_left(self._ends, cut)
-        if end_index < len(self._ends) and self._ends[end_index] < at - 1:
-            return self._fold(last, at=at, cut=cut, covered=self._ends[end_index])
+        ends = self._timeline.chapters.ends
+        following = bisect_left(ends, cut)
+        if following < len(ends) and ends[following] < max(1, at - 1):
+            return self._fold(last, at=at, cut=cut, covered=ends[following])
         # Folding half a chapter means summarising it twice. Where that costs money, a somewhat longer tail is better.
-        end = self._ends[end_index - 1]
-        room = limits.budget_tokens - limits.reserved_tokens - sum(self._allowances(at)) - self._size(cut, at)
+        end, shares = ends[following - 1], self._shares(at)
+        room = self._free_tokens() - shares.memory - shares.recall - self._size(cut, at)
         if limits.paid_notes and end > last.cut and self._size(end, cut) <= room // 3 and not too_many:
             cut = end
         return self._fold(last, at=at, cut=cut, covered=cut)
 
-    def _tail_start(self, last: Fold, at: int) -> int:
-        """Keep the newest message, and as many more as were asked for and fit. A tool call stays with its results."""
-        limits = self.limits
-        keep = min(limits.keep_messages, limits.trigger_messages or at)
-        least_memory = min(limits.budget_tokens // 4, limits.summary_tokens or limits.budget_tokens)
-        room = limits.budget_tokens - limits.reserved_tokens - least_memory
+    def _tail_start(self, earliest: int, at: int, *, room: int) -> int:
+        """Keep the newest message, and as many more as are wanted and fit. A tool call stays with its results."""
+        most_messages = self.limits.trigger_messages or at
+        scene_tokens = self._scene_tokens()
         cut = at
-        for start in range(at - 1, last.cut - 1, -1):
-            if self._messages[start].role == "tool" and start > last.cut:
+        for start in range(at - 1, earliest - 1, -1):
+            if self._timeline.messages[start].role == "tool" and start > earliest:
                 continue
-            if cut < at and (at - cut >= keep or self._size(start, at) > room):
+            has_enough = at - cut >= self.limits.keep_messages and self._size(cut, at) >= scene_tokens
+            if cut < at and (has_enough or at - cut >= most_messages or self._size(start, at) > room):
                 break
             cut = start
         return cut
 
-    def _allowances(self, at: int) -> _Allowances:
-        limits = self.limits
-        budget = max(1, limits.budget_tokens - limits.reserved_tokens)
-        tail_share = (limits.keep_messages + MESSAGES_BETWEEN_FOLDS) * self._size(0, at) / at / budget
-        least, most = (memory + recall for memory, recall in zip(MEMORY_SHARES, RECALL_SHARES, strict=True))
-        ease = min(1, max(0, (1 - tail_share - least) / (most - least)))
-        ease *= min(1, SCARCE_BUDGET_TOKENS / budget)
-        memory, recall = (int(budget * (low + ease * (high - low))) for low, high in (MEMORY_SHARES, RECALL_SHARES))
-        memory = max(MIN_MEMORY_TOKENS, min(memory, limits.summary_tokens or memory))
-        return _Allowances(memory, min(recall, MOST_RECALL_TOKENS) if limits.recall else 0)
-
     def _fold(self, last: Fold, *, at: int, cut: int, covered: int) -> Fold:
-        allowances = self._allowances(at)
-        left = max(MIN_MEMORY_TOKENS, self.limits.budget_tokens - self.limits.reserved_tokens - self._size(cut, at))
-        recall = min(allowances.recall, (left - MIN_MEMORY_TOKENS) // 4)
-        memory = min(allowances.memory, left - recall)
-        now = min(memory // 8, 120)
-        frame = HEADING_TOKENS + now
-        blocks = layout = self._laid_out(last.layout, covered, at, allowances.memory - frame)
-        if frame + _total(layout) > memory:
-            blocks = (Block(0, covered, memory - frame),)
-        return Fold(
+        limits, shares = self.limits, self._shares(at)
+        now = _now_tokens(shares.memory)
+        blocks = self._laid_out(last.unsqueezed or last, covered, at, shares.memory - now - _HEADING_TOKENS)
+        memory = max(MIN_MEMORY_TOKENS, _HEADING_TOKENS + now + total(blocks))
+        growth = self._growth_tokens(at, shares.tail)
+        if limits.paid_notes:  # Room that the tail will not use lets notes run longer than they were asked to.
+            memory = max(memory, min(shares.memory, self._free_tokens() - shares.recall - shares.tail - growth))
+        is_all_there = not cut and total(blocks) >= limits.carried_tokens
+        fold = Fold(
             at=at,
             cut=cut,
+            request=self._request_before(cut, at),
             blocks=blocks,
-            layout=layout,
+            correction_tokens=limits.correction_tokens,
             now_tokens=now,
-            memory_tokens=frame + _total(blocks),
-            recall_tokens=recall,
+            memory_tokens=memory + limits.correction_tokens,
+            recall_tokens=0 if is_all_there else shares.recall,
+            growth_tokens=growth if cut else sys.maxsize,
+        )
+        return fold if self.needed_tokens(fold, at) <= limits.budget_tokens else self._squeezed(fold)
+
+    def _squeezed(self, fold: Fold) -> Fold:
+        """The fold, with memory and recall giving way to a long tail."""
+        left = self.limits.budget_tokens - self.limits.pin_tokens - self._size(fold.cut, fold.at)
+        request = fold.request if left - self._request_tokens(fold.request) >= MIN_MEMORY_TOKENS else None
+        left = max(MIN_MEMORY_TOKENS, left - self._request_tokens(request))
+        recall = min(fold.recall_tokens, (left - MIN_MEMORY_TOKENS) // 4)
+        squeezed = replace(fold, request=request, recall_tokens=recall, unsqueezed=fold)
+        if fold.memory_tokens <= left - recall:
+            return squeezed
+        now = _now_tokens(left - recall)
+        block = Block(fold.blocks[0].start, fold.covered, left - recall - now - _HEADING_TOKENS)
+        return replace(squeezed, blocks=(block,), correction_tokens=0, now_tokens=now, memory_tokens=left - recall)
+
+    def _laid_out(self, last: Fold, covered: int, at: int, ceiling: int) -> tuple[Block, ...]:
+        if not last.blocks and self.limits.carried_tokens:
+            return (Block(CARRIED, 0, min(ceiling, self.limits.carried_tokens), self.limits.carried_tokens <= ceiling),)
+        closed = self._timeline.closed_until(min(covered, at - 1))
+        # Half a chapter gets a block of its own, since the next fold replaces it.
+        old = [
+            block
+            for block in last.blocks
+            if block.stop <= closed and self._timeline.closed_until(block.stop) == block.stop
+        ]
+        new = [
+            fresh_block(start, stop, old, self._size, paid_notes=self.limits.paid_notes)
+            for start, stop in pairwise([old[-1].stop if old else 0, closed, covered])
+            if start < stop
+        ]
+        return extended(old, new, ceiling, self._size)
+
+    def _told_up_to(self, cut: int, *, at: int, tokens: int) -> Fold:
+        """A fold with no history: one block of whole chapters, and one for half a chapter."""
+        limits = self.limits
+        first = CARRIED if limits.carried_tokens else 0
+        if first == cut:
+            return Fold(at=at)
+        now = _now_tokens(tokens)
+        corrections = min(limits.correction_tokens, tokens // 2)
+        room = tokens - corrections - now - _HEADING_TOKENS
+        closed = self._timeline.closed_until(max(0, cut - 1))
+        whole_story = fresh_block(0, cut, (), self._size, paid_notes=False).tokens + limits.carried_tokens
+        if closed in (first, cut) or whole_story < room:
+            blocks = scaled([Block(first, cut, whole_story)], room)
+        else:
+            last_chapter = int(room * max(1 / 24, self._size(closed, cut) / self._size(first, cut)))
+            blocks = [Block(first, closed, room - last_chapter), Block(closed, cut, last_chapter)]
+        return Fold(
+            at=at, cut=cut, blocks=tuple(blocks), correction_tokens=corrections, now_tokens=now, memory_tokens=tokens
         )
 
-    def _laid_out(self, layout: Sequence[Block], covered: int, at: int, capacity: int) -> tuple[Block, ...]:
-        closed = self._end_up_to(min(covered, at - 1))
-        old = [block for block in layout if block.stop <= closed and self._end_up_to(block.stop) == block.stop]
-        start = old[-1].stop if old else 0
-        new: list[Block] = []
-        room = capacity
-        # Half a chapter gets a block of its own, since the next fold replaces it.
-        for first, stop in ((closed, covered), (start, closed)):
-            if first < stop:
-                new.insert(0, self._fresh(first, stop, room))
-                room -= new[0].tokens
-        if _total(old) > room:
-            old = self._settled(old, capacity)
-        if _total(old) > room:
-            # Spare room costs detail and puts off the next rewrite, which matters more the longer the chat is.
-            spare = min(SPARE_SHARE, max(0, self._size(0, covered) / capacity - 8) / 30)
-            old = [Block(0, start, room - int(room * spare))]
-        return (*old, *new)
+    def _shares(self, at: int) -> _Shares:
+        """Memory takes what the tail can spare, and at least half, unless folds would then come too often."""
+        limits, budget, turn = self.limits, self._free_tokens(), self._timeline.turn_tokens(at)
+        recall = min(int(budget * _RECALL_SHARE), _MOST_RECALL_TOKENS) if limits.recall else 0
+        tail = max(limits.keep_messages * turn // 2, self._scene_tokens())
+        left = budget - recall - tail
+        growth = max(TURNS_BETWEEN_FOLDS * turn, (budget - _SCARCE_BUDGET_TOKENS) // 4)
+        half = min(budget // 2, left - LEAST_TURNS_BETWEEN_FOLDS * turn)
+        memory = min(max(left - growth, half, budget // 4), budget * 3 // 4)
+        if limits.summary_tokens:
+            memory = min(memory, limits.summary_tokens - limits.pin_tokens - limits.correction_tokens)
+        return _Shares(max(MIN_MEMORY_TOKENS, memory), recall, tail)
 
-    def _fresh(self, start: int, stop: int, room: int) -> Block:
-        size = self._size(start, stop)
-        fair = max(room * size // self._size(0, stop), int(room * FRESH_SHARE))
-        richest = max(int(size * NOTES_DENSITY), min(2 * size, 300))  # A few short messages lose little.
-        return Block(start, stop, min(fair, richest), fresh=True)
+    def _growth_tokens(self, at: int, kept_tokens: int) -> int:
+        """A fold sends the kept tail again as new, and a longer tail costs a little on every turn. This is cheapest."""
+        turn = self._timeline.turn_tokens(at)
+        return max(TURNS_BETWEEN_FOLDS * turn, isqrt(2 * turn * kept_tokens * self.limits.miss_price))
 
-    def _settled(self, blocks: list[Block], capacity: int) -> list[Block]:
-        """Merge the fresh notes, and any arc too small to say much, into one arc as dense as the beginning."""
-        front, *rest = blocks
-        arcs = [block for block in rest if not block.fresh and block.tokens >= capacity * FRESH_SHARE]
-        start = (arcs[-1] if arcs else front).stop
-        stop = blocks[-1].stop
-        if start == stop:
-            return blocks
-        return [front, *arcs, Block(start, stop, front.tokens * self._size(start, stop) // self._size(0, front.stop))]
+    def _scene_tokens(self) -> int:
+        return min(_MOST_SCENE_TOKENS, (self.limits.budget_tokens - _SCARCE_BUDGET_TOKENS) // 8)
 
-    def _end_up_to(self, index: int) -> int:
-        return self._ends[bisect_right(self._ends, index) - 1]
+    def _free_tokens(self) -> int:
+        return max(1, self.limits.budget_tokens - self.limits.pin_tokens - self.limits.correction_tokens)
+
+    def _request_before(self, cut: int, at: int) -> int | None:
+        tools_at_work = False
+        for index in reversed(range(at)):
+            role = self._timeline.messages[index].role
+            if role == "user":
+                return index if index < cut and tools_at_work else None
+            tools_at_work = tools_at_work or role == "tool"
+            if index < cut and not tools_at_work:
+                break
+        return None
+
+    def _request_tokens(self, request: int | None) -> int:
+        return 0 if request is None else self._size(request, request + 1)
 
     def _size(self, start: int, stop: int) -> int:
-        return self._offsets[stop] - self._offsets[start]
+        if start == CARRIED:
+            return self.limits.carried_story_tokens + self._timeline.size(0, stop)
+        return self._timeline.size(start, stop)
 
 
-def _total(blocks: Sequence[Block]) -> int:
-    return sum(block.tokens for block in blocks)
+def _now_tokens(memory_tokens: int) -> int:
+    return min(memory_tokens // 8, _MOST_NOW_TOKENS)

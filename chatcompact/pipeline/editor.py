@@ -1,135 +1,158 @@
 """Change what one chat remembers: pin facts, and correct, redo or revert a chapter's notes."""
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from chatcompact.chat import whole_characters
+from chatcompact.chat import Carried, whole_characters
 from chatcompact.errors import ChatError, SettingsError
-from chatcompact.memory.assembly import joined
-from chatcompact.memory.edits import Edit, Placed, corrections_among, lost, overlap
 from chatcompact.memory.lines import render
-from chatcompact.pipeline.chronicle import Chronicle
-from chatcompact.pipeline.editbook import EditBook, Edits
-from chatcompact.pipeline.ledger import Ledger
+from chatcompact.memory.rendering import joined
+from chatcompact.pipeline.building import build_memory
+from chatcompact.pipeline.edits import Correction, Edit, Edits, Removal, set_aside_notice
+from chatcompact.pipeline.following import FollowedChat
+from chatcompact.pipeline.manifests import State, other_branches
+from chatcompact.pipeline.retelling import carried_edits
+from chatcompact.results import Receipt
+
+if TYPE_CHECKING:
+    from chatcompact.summarizers.paid import PaidSummarizer
+
+_MESSAGES_AFTER = 6  # A chat that holds replies from after a correction's messages should hear that those changed.
 
 
 class Editor:
-    """The chat as it was when it was opened. Chapters are numbered from 1."""
+    """Chapters are numbered from 1. Every change shows at once, here and to every `Compactor` on the cache."""
 
-    def __init__(self, chronicle: Chronicle, length: int, book: EditBook, ledger: Ledger) -> None:
-        chronicle.turn_to(length, ledger)
-        ends = [end for end in chronicle.timeline.chapters.ends if end < length]
-        self.chapters = [range(start, stop) for start, stop in pairwise([*ends, length])]
-        self.passages = chronicle.timeline.chapters.passages
-        self.pins = chronicle.given.pins
-        self.work, self.chat = ledger.work, ledger.chat
-        self._chronicle, self._length, self._book, self._ledger = chronicle, length, book, ledger
-        self._marks = chronicle.timeline.marks
-        self._placed = chronicle.in_force
-        self.lost = lost(chronicle.edits.entries, self._placed, self._marks, self.chat.path, length)
+    def __init__(self, chat: FollowedChat, summarizer: "PaidSummarizer | None") -> None:
+        ends = [end for end in chat.timeline.chapters.ends if end < chat.length]
+        self.chapters = [range(start, stop) for start, stop in pairwise([*ends, chat.length])]
+        self.passages = chat.timeline.chapters.passages
+        self.receipt = Receipt(notices=list(map(set_aside_notice, chat.edits.set_aside)))
+        self._chat = chat
+        self._summarizer = summarizer
+        self._identity = chat.identity(chat.length)
 
-    def corrections(self, number: int) -> list[Placed]:
-        return [each for each in corrections_among(self._placed) if overlap(each, *self._bounds(number))]
+    @property
+    def pins(self) -> dict[str, str]:
+        return self._chat.edits.pins
+
+    @property
+    def set_aside(self) -> Sequence[Edit]:
+        return self._chat.edits.set_aside
+
+    @property
+    def carried(self) -> Carried:
+        """What an export of the chat would carry."""
+        return carried_edits(self._chat)
+
+    def corrections(self, number: int) -> list[Correction]:
+        return [each for each in self._chat.edits.corrections if each.overlaps(self._messages(number))]
 
     def notes(self, number: int) -> str:
         """The chapter's notes as they stand, made now if they have to be."""
-        start, stop = self._bounds(number)
-        notes = self._chronicle.drafter.unmerged(start, stop, self._ledger)
-        begun_earlier = [each.edit.text for each in self.corrections(number) if each.start < start]
-        now = f"Now: {notes[-1].now}" if notes and notes[-1].now else ""
-        return joined([*begun_earlier, *(render(some.notes) for some in notes), now])
+        messages = self._messages(number)
+        fold = self._chat.plan.by_chapter(self._chat.length)
+        fold = replace(fold, blocks=tuple(block for block in fold.blocks if block.start == messages.start))
+        built = build_memory(self._chat, fold, "chapter")
+        self.receipt.add(built.receipt)
+        scenes = built.memory.scenes
+        begun_earlier = [each.edit.text for each in self.corrections(number) if each.messages.start < messages.start]
+        now = f"Now: {scenes[-1].now}" if scenes and scenes[-1].now else ""
+        return joined([*begun_earlier, *(render(scene.notes) for scene in scenes), now])
 
     def correct(self, number: int, text: str) -> None:
         # An edit earlier in the chat can move a chapter's ends into the middle of a correction.
-        spans = [self._bounds(number), *((each.start, each.stop) for each in self.corrections(number))]
-        start, stop = min(span[0] for span in spans), max(span[1] for span in spans)
-        covers = self._marks.between(start, stop)
-        # One that covers fewer messages stays behind this one, for a branch that ends in between.
-        same = [each.edit for each in self._placed if each.edit.covers == covers]
-        replaced = {edit.id for edit in same if edit.path == self.chat.path}
-        # One made in another file stays that file's, so this one is anchored where the two have parted.
-        edit = self._new_edit(text.strip(), covers, stop if len(replaced) == len(same) else self._length)
-        self._book.change(lambda edits: edits.without(replaced).adding(edit))
+        spans = [self._messages(number), *(each.messages for each in self.corrections(number))]
+        messages = range(min(span.start for span in spans), max(span.stop for span in spans))
+        covers = self._identity.mark(messages.start, messages.stop)
+        if not int(covers, 16):
+            raise ChatError(f"chapter {number} has no story to take notes on")
+        made_in = self._chat.identity(min(self._chat.length, messages.stop + _MESSAGES_AFTER)).branch
+        edit = replace(self._new_edit(text.strip()), covers=covers)
+        if made_in.replies:
+            edit = replace(edit, made_in=made_in.sketch())
+        others = other_branches(self._chat.shared.store, self._identity.branch)
+        removals = self._removals(self._all_corrections(messages), others)
+        elsewhere = {id for state in others for id in state.edits}
+
+        def corrected(edits: Edits) -> Edits:
+            related = (old for old in edits.entries if self._identity.branch.is_related(old.made_in))
+            unwanted = {old.id for old in related if old.covers == covers} - elsewhere
+            return edits.erasing(unwanted).removing(removals).adding(edit)
+
+        self._change(corrected)
 
     def revert(self, number: int) -> list[Edit]:
-        """Go back to the summariser's notes, and return the corrections that were removed."""
-        removed = [each.edit for each in self._placed if overlap(each, *self._bounds(number))]
+        """Go back to the summariser's notes in this branch, and return the corrections that were removed."""
+        removed = [each.edit for each in self.corrections(number)]
         if removed:
-            self._book.change(lambda edits: edits.without({edit.id for edit in removed}))
+            self._remove(self._all_corrections(self._messages(number)))
         return removed
 
     def redo(self, number: int) -> list[Edit]:
         """Have the model write the notes again. Only if it does are the old notes and any correction removed."""
-        story = self._chronicle.timeline.chapters
-        self._chronicle.scribe.redo(story, story.between(*self._bounds(number)), self._ledger)
-        if self.work.stand_ins:
-            raise ChatError(f"chapter {number} stays as it was: {self.work.stand_ins[0].reason}")
-        self._book.change(lambda edits: edits)
+        if self._summarizer is None:
+            raise SettingsError("the offline summariser would write the same notes again; name a model with --model")
+        from chatcompact.pipeline.model_notes import write_again
+
+        failure = write_again(self._chat, self._summarizer, self._messages(number))
+        if failure:
+            raise ChatError(f"chapter {number} stays as it was: {failure}")
+        self._change(lambda edits: edits)
         return self.revert(number)
 
     def pin(self, text: str) -> str:
         """Return the pin's id."""
         text = " ".join(text.split())
-        if known := next((id for id, pinned in self.pins.items() if pinned == text), None):
-            return known
-        edit = self._new_edit(text, [], self._length)
-        self._book.change(lambda edits: edits.adding(edit))
+        for id, pinned in self.pins.items():
+            if pinned == text:
+                return id
+        edit = self._new_edit(text)
+        self._change(lambda edits: edits.adding(edit))
         return edit.id
 
     def remove(self, id: str) -> str:
-        """Remove a pin, or an edit that has lost its place, and return its text."""
-        texts = self.pins | {edit.id: edit.text for edit in self.lost}
+        """Remove a pin or a set-aside correction from this branch, and return its text."""
+        texts = self.pins | {edit.id: edit.text for edit in self.set_aside}
         if id not in texts:
             raise SettingsError(
                 f"this chat has no pin or set-aside correction {id}; `chatcompact edit CHAT` lists them"
             )
-
-        def removed(edits: Edits) -> Edits:
-            return replace(edits.without({id}), unpinned=[*edits.unpinned, id])
-
-        self._book.change(removed)
+        self._remove([id])
         return texts[id]
 
-    def forget(self, *, also: Collection[str], but: Collection[str]) -> tuple[int, int]:
-        """Remove the edits that are in force or were made here. Return how many went, and how many were spared."""
-        own = {each.edit.id for each in self._placed}.union(
-            also, (edit.id for edit in self.lost if edit.path == self.chat.path)
-        )
-        own &= {edit.id for edit in self._chronicle.edits.entries}
-        if doomed := own.difference(but):
-            self._book.change(lambda edits: edits.without(doomed))
-        return len(doomed), len(own - doomed)
-
-    def require_anchor(self) -> None:
+    def require_identity(self) -> None:
         """Refuse early, before anything is typed."""
-        self._anchored(self._length)
+        if not self._identity.branch.replies:
+            raise ChatError("the chat is too short to be told from others that open alike; play another turn first")
 
-    def _anchored(self, stop: int) -> tuple[list[str], int]:
-        """An anchor at `stop`, or as soon after as there is one: a chapter that is all greeting is other chats' too."""
-        for end in range(stop, self._length + 1):
-            if anchor := self._marks.anchor(end):
-                return anchor, end
-        raise ChatError("the chat is too short to be told from others that open alike; play a few more turns first")
+    def _all_corrections(self, messages: range) -> list[str]:
+        edits = self._chat.edits
+        return [each.edit.id for each in (*edits.corrections, *edits.overruled) if each.overlaps(messages)]
 
-    def _bounds(self, number: int) -> tuple[int, int]:
+    def _remove(self, ids: Sequence[str]) -> None:
+        removals = self._removals(ids, other_branches(self._chat.shared.store, self._identity.branch))
+        self._change(lambda edits: edits.removing(removals))
+
+    def _removals(self, ids: Sequence[str], others: Sequence[State]) -> list[Removal]:
+        sketches = [state.branch.sketch() for state in others]
+        return [Removal(id=id, branch=self._identity.branch.sketch(), others=sketches) for id in ids]
+
+    def _change(self, change: Callable[[Edits], Edits]) -> None:
+        self._chat.shared.book.change(change)
+        self._chat.read_edits(self._chat.carried)
+        self._chat.turn_to(self._chat.length)
+
+    def _messages(self, number: int) -> range:
         if not 1 <= number <= len(self.chapters):
             raise SettingsError(f"there is no chapter {number}; this chat has {len(self.chapters)}")
-        return self.chapters[number - 1].start, self.chapters[number - 1].stop
+        return self.chapters[number - 1]
 
-    def _new_edit(self, text: str, covers: list[str], stop: int) -> Edit:
+    def _new_edit(self, text: str) -> Edit:
         if not text:
             raise SettingsError("the text is empty, so nothing was changed")
-        anchor, end = self._anchored(stop)
-        edit = Edit(
-            id=secrets.token_hex(4),
-            text=whole_characters(text),
-            covers=covers,
-            anchor=anchor,
-            path=self.chat.path,
-            samples=self._marks.samples(end),
-            length=end,
-        )
-        self._ledger.use_edits([edit.id])
-        return edit
+        self.require_identity()
+        return Edit(id=secrets.token_hex(4), text=whole_characters(text), made_in=self._identity.branch.sketch())

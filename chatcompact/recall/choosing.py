@@ -8,14 +8,16 @@ spent takes the place of the latest recall. That re-sends a few messages, and fo
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 from chatcompact.chat import Message
 from chatcompact.memory.lines import join_sentences, tidied
+from chatcompact.memory.notes import Scene
 from chatcompact.memory.plan import Fold
 from chatcompact.memory.timeline import Timeline
 from chatcompact.recall.callbacks import ASKS_WHEN, Callback, answer_test, months_named, read_callback
+from chatcompact.recall.index import Index
 from chatcompact.recall.search import Closeness, Hit, Query, search
+from chatcompact.results import Recalled
 from chatcompact.text.words import is_chinese
 from chatcompact.tokens import Count
 
@@ -28,18 +30,25 @@ _LEAST_TOKENS = 30
 _WORST_ODDS = 12.0  # A line that scores this far below the best is not worth its tokens.
 
 
-class Recalled(NamedTuple):
-    text: str  # What goes in front of the user's message.
-    tokens: int
-
-
 Standing = dict[int, Recalled]  # By the message that each goes in front of.
 
 
 class Recall:
     """For the turns between two folds. `memory` is what the prompt holds already, besides the tail."""
 
-    def __init__(self, timeline: Timeline, fold: Fold, memory: str, count: Count) -> None:
+    def __init__(
+        self,
+        *,
+        timeline: Timeline,
+        index: Index,
+        fold: Fold,
+        memory: str,
+        scenes: Sequence[Scene],
+        corrected: Sequence[range],
+        count: Count,
+    ) -> None:
+        self._index = index
+        self._corrected = corrected
         self._timeline = timeline
         self._fold = fold
         self._cut = fold.cut
@@ -50,7 +59,9 @@ class Recall:
     def standing(self, length: int, meaning: Compare | None) -> Standing:
         """The recall in the prompt for the first `length` messages."""
         standing: Standing = {}
-        for turn, number in enumerate(range(self._fold.at - 1, length) if self._fold.recall_tokens else ()):
+        for turn, number in enumerate(
+            range(self._fold.at - 1, length) if self._fold.recall_tokens and self._cut else ()
+        ):
             message = self._timeline.messages[number]
             if turn == len(self._turns) or self._turns[turn][0] != message:
                 after = self._turn(number, standing, meaning) if message.role == "user" else standing
@@ -60,7 +71,7 @@ class Recall:
 
     def _turn(self, number: int, standing: Standing, meaning: Compare | None) -> Standing:
         allowance = self._fold.recall_tokens
-        callback = read_callback(self._timeline.index, number, self._cut)
+        callback = read_callback(self._index, number, self._cut)
         sure = callback.chance >= _SURE_CHANCE
         kept = dict(standing)
         while sure and tokens_of(kept) > allowance * (1 - _SURE_SHARE):
@@ -74,7 +85,7 @@ class Recall:
         return {**kept, number: block} if block else standing
 
     def _hits(self, callback: Callback, meaning: Compare | None, room: int) -> list[Hit]:
-        index, cut = self._timeline.index, self._cut
+        index, cut = self._index, self._cut
         holders = {term: index.holders(term, cut) for term in callback.terms}
         if months := months_named(callback.text):
             dates = (message.date for message in self._timeline.messages[:cut])
@@ -86,7 +97,7 @@ class Recall:
             closeness=meaning(callback.text, cut) if meaning else None,
         )
         # Where the user has corrected the notes, the original lines could contradict them.
-        corrected = self._timeline.corrected
+        corrected = self._corrected
         return [hit for hit in search(index, query, cut, room) if not any(hit.message in each for each in corrected)]
 
     def _unsaid(self, hits: Sequence[Hit], held: str) -> Iterator[tuple[Hit, str]]:
@@ -126,7 +137,7 @@ class Recall:
         in_order = sorted(kept, key=lambda each: (each[0].message, each[0].place))
         for (number, speaker), group in groupby(in_order, lambda each: (each[0].message, each[0].sentence.speaker)):
             date = self._timeline.messages[number].date if dated else None
-            place = f"{date:%Y-%m-%d}" if date else f"#{number}"
+            place = f"{date:%Y-%m-%d}" if date else f"#{self._timeline.messages[number].position}"
             rows.append(f"{place} {speaker}: {join_sentences(line for _, line in group)}")
         return "\n".join(rows) + "]\n\n"
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from chatcompact.errors import ChatCompactError
 from chatcompact.memory.chapters import Chapters
-from chatcompact.pipeline.ledger import Ledger
+from chatcompact.pipeline.manifests import ChatCache
 from chatcompact.recall.embedders import Embedder
 from chatcompact.recall.search import Closeness
-from chatcompact.store.base import Store, key_for
+from chatcompact.store.base import key_for
 from chatcompact.text.sentences import sentences
 
 Vectors = NDArray[np.int8]  # A byte a dimension is exact enough, and a quarter of the size.
@@ -27,20 +27,20 @@ _OWN, _MESSAGE, _BEFORE = 0.6, 0.7, 0.5
 class Meaning:
     """For one chat. With `dry_run`, nothing is paid for: what has no stored vector is not found."""
 
-    def __init__(self, embedder: Embedder, store: Store, story: Chapters, *, dry_run: bool) -> None:
+    def __init__(self, embedder: Embedder, story: Chapters, cache: ChatCache, *, dry_run: bool) -> None:
         self._embedder = embedder
-        self._store = store
+        self._cache = cache
         self._story = story
         self._stored_only = dry_run and embedder.paid
         self._chapters: dict[_Span, _Embedded] = {}
 
-    def closeness(self, ledger: Ledger, text: str, cut: int) -> Closeness | None:
+    def closeness(self, text: str, cut: int) -> Closeness | None:
         # The parts of a message larger than a chapter share one range, and are embedded as one.
         by_range = groupby(self._story.between(0, cut), lambda chapter: (chapter.start, chapter.stop))
         spans = [(start, stop, tuple(part.id for part in parts)) for (start, stop), parts in by_range]
-        self._chapters = {span: self._chapters.get(span) or self._embedded(span, ledger) for span in spans}
+        self._chapters = {span: self._chapters.get(span) or self._embedded(span) for span in spans}
         places = [place for some, _ in self._chapters.values() for place in some]
-        query = self._vectors([text], [], ledger) if places else None
+        query = self._vectors([text], 0, 0) if places else None
         if query is None:
             return None
         vectors = np.concatenate([vectors for some, vectors in self._chapters.values() if some])
@@ -57,25 +57,25 @@ class Meaning:
             ),
         )
 
-    def _embedded(self, span: _Span, ledger: Ledger) -> _Embedded:
-        start, stop, sources = span
+    def _embedded(self, span: _Span) -> _Embedded:
+        start, stop, _ = span
         found = {
             (number, place): sentence.text
             for number in range(start, stop)
             for place, sentence in enumerate(sentences(self._story.passages[number].text, ""))
             if len(sentence.text.encode()) >= _SHORTEST_BYTES
         }
-        vectors = self._vectors(list(found.values()), sources, ledger) if found else None
+        vectors = self._vectors(list(found.values()), start, stop) if found else None
         return ([], np.empty(0, np.int8)) if vectors is None else (list(found), vectors)
 
-    def _vectors(self, texts: Sequence[str], sources: Sequence[str], ledger: Ledger) -> Vectors | None:
+    def _vectors(self, texts: Sequence[str], start: int, stop: int) -> Vectors | None:
         key = key_for("paid" if self._embedder.paid else "free", "vectors", self._embedder.identity, texts)
-        ledger.use(key, sources)
-        if (stored := self._store.read(key)) is None:
+        self._cache.use(key, start, stop)
+        if (stored := self._cache.store.read(key)) is None:
             if self._stored_only:
                 return None
             stored = _quantized(self._embedder, texts).tobytes()
-            self._store.write(key, stored)
+            self._cache.store.write(key, stored)
         return np.frombuffer(stored, np.int8).reshape(len(texts), -1)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from chatcompact.compactor import Compactor
-from chatcompact.results import Work
+from chatcompact.results import Receipt
 from chatcompact.summarizers.request import Request
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
 
@@ -17,18 +17,22 @@ class Call(NamedTuple):
 
 def planned_calls(compactor: Compactor, requests: Iterable[Request]) -> tuple[Call, ...]:
     """What would be sent, and a reply that uses its whole allowance."""
-    if (dispatcher := compactor.dispatcher) is None:
+    if (endpoint := compactor.endpoint) is None:
         return ()
     count = compactor.tokenizer.count
     return tuple(
         Call(
-            sum(count(item["content"]) + MESSAGE_OVERHEAD_TOKENS for item in dispatcher.endpoint.messages(request)),
+            sum(count(item["content"]) + MESSAGE_OVERHEAD_TOKENS for item in endpoint.messages(request)),
             request.allowance_tokens,
         )
         for request in requests
     )
 
 
-def summaries_needed(work: Work) -> int:
+def summaries_needed(receipt: Receipt) -> int:
     """How many summaries a dry run looked for. Unsent notes are counted already, through their stand-ins."""
-    return work.cache_hits + work.summarizer_calls + sum(request.task != "notes" for request in work.unsent.values())
+    return (
+        receipt.cache_hits
+        + receipt.summarizer_calls
+        + sum(request.task != "notes" for request in receipt.unsent.values())
+    )

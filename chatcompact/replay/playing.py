@@ -29,18 +29,21 @@ def replay(
     script: Script, compactor: Compactor, chat: Service, summarizer: Service, policies: Iterable[Policy] = POLICIES
 ) -> Replay:
     """The compactor must have been made with `dry_run`, or its model would be asked."""
-    limits = compactor.limits
-    played = script.within(limits.budget_tokens)
-    left_out = [turn for turn in script.turns if turn.needed_tokens > limits.budget_tokens]
+    played = script.within(compactor.budget_tokens)
+    left_out = [turn for turn in script.turns if turn.needed_tokens > compactor.budget_tokens]
     return Replay(
-        budget_tokens=limits.budget_tokens,
+        budget_tokens=compactor.budget_tokens,
         messages=len(script.chat),
         preamble_tokens=script.preamble_tokens,
         turns=played.turns,
         left_out=left_out,
         bills={
             policy: bill(
-                played, [*policy.steps(played, compactor)], chat, summarizer, recalls=policy is OURS and limits.recall
+                played,
+                [*policy.steps(played, compactor)],
+                chat,
+                summarizer,
+                recalls=policy is OURS and compactor.settings.recall,
             )
             for policy in policies
         },

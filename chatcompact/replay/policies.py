@@ -59,12 +59,12 @@ def _everything(script: Script, compactor: Compactor) -> Iterator[Step]:
 
 def _window(script: Script, compactor: Compactor) -> Iterator[Step]:
     for turn in script.turns:
-        start = _first_that_fits(script, turn.length, compactor.limits.budget_tokens)
+        start = _first_that_fits(script, turn.length, compactor.budget_tokens)
         yield Step(_outline(script, start, turn.length), start)
 
 
 def _resummarize(script: Script, compactor: Compactor) -> Iterator[Step]:
-    budget = compactor.limits.budget_tokens
+    budget = compactor.budget_tokens
     for turn in script.turns:
         if script.size(0, turn.length) <= budget:
             yield Step(_outline(script, 0, turn.length), 0)
@@ -76,12 +76,12 @@ def _resummarize(script: Script, compactor: Compactor) -> Iterator[Step]:
 
 
 def _rolling(script: Script, compactor: Compactor) -> Iterator[Step]:
-    budget = compactor.limits.budget_tokens
+    budget = compactor.budget_tokens
     start = summary = written_at = 0
     for turn in script.turns:
         calls: tuple[Call, ...] = ()
         if summary + script.size(start, turn.length) > budget:
-            cut, rewritten = _summary_and_tail(script, turn.length, budget, compactor.limits.keep_messages)
+            cut, rewritten = _summary_and_tail(script, turn.length, budget, compactor.settings.keep)
             cut = max(cut, start)
             calls = (Call(INSTRUCTION_TOKENS + summary + script.size(start, cut), rewritten),)
             start, summary, written_at = cut, rewritten, turn.length
@@ -102,7 +102,7 @@ def _chatcompact(script: Script, compactor: Compactor) -> Iterator[Step]:
         if new_memory:
             system = _with_memory(_preamble(script), prompt, count)
         recalls = _recalls(script, prompt, length, plain, count)
-        unsent, stored = prompt.work.unsent, prompt.work.stored
+        unsent, stored = prompt.receipt.unsent, prompt.receipt.stored
         yield Step(
             Outline(system, _tail(script, _end(system), prompt.folded, length, recalls)),
             prompt.folded,
@@ -112,8 +112,8 @@ def _chatcompact(script: Script, compactor: Compactor) -> Iterator[Step]:
             rewritten_by="fold" if folds or new_memory else "recall" if standing.difference(recalls) else "",
             calls=planned_calls(compactor, (request for key, request in unsent.items() if key not in asked)),
             stored_calls=planned_calls(compactor, (request for key, request in stored.items() if key not in asked)),
-            embedded_calls=0 if compactor.dispatcher else prompt.work.summarizer_calls,
-            summaries_needed=summaries_needed(prompt.work),
+            embedded_calls=0 if compactor.endpoint else prompt.receipt.summarizer_calls,
+            summaries_needed=summaries_needed(prompt.receipt),
         )
         asked.update(unsent, stored)
         summary, folded_at, standing = prompt.summary, prompt.folded_at, set(recalls)

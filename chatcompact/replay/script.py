@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
 
-from chatcompact.chat import Chat, Message
+from chatcompact.chat import Chat, Message, split_passing
 from chatcompact.compactor import Compactor
-from chatcompact.memory.assembly import memory_tokens, split_asides
 from chatcompact.memory.plan import MIN_MEMORY_TOKENS
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
 
@@ -38,7 +37,7 @@ class Script:
 
 
 def script_of(chat: Chat, compactor: Compactor, preamble_tokens: int = 0) -> Script:
-    messages, asides = split_asides(chat)
+    messages, asides = split_passing(chat)
     count = compactor.tokenizer.count
     preamble_tokens += sum(count(aside.content) + MESSAGE_OVERHEAD_TOKENS for _, aside in asides)
     offsets = compactor.offsets(chat)
@@ -56,7 +55,7 @@ def script_of(chat: Chat, compactor: Compactor, preamble_tokens: int = 0) -> Scr
         offsets,
         turns,
         preamble_tokens,
-        memory_tokens(chat.carried.notes, count),
+        compactor.compact(chat[:0]).memory_tokens if chat.carried.scenes else 0,
     )
 
 

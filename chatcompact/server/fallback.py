@@ -1,18 +1,18 @@
 """The prompt for when compaction fails: the last good memory, then as many of the newest messages as fit. No I/O."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from chatcompact.chat import Message
+from chatcompact.chat import Message, split_passing
 from chatcompact.errors import BudgetTooSmall
-from chatcompact.memory.assembly import memory_text, prompt_messages, split_asides
-from chatcompact.results import Prompt, Work
+from chatcompact.memory.notes import Memory
+from chatcompact.results import Prompt, Receipt
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Count
 
 
 @dataclass(frozen=True, kw_only=True)
 class LastGood:
-    summary: str = ""
+    memory: Memory = field(default_factory=Memory)
     tokens: int = 0
     folded: int = 0
     folded_at: int = 0
@@ -20,9 +20,9 @@ class LastGood:
 
 
 def last_good(chat: Sequence[Message], prompt: Prompt) -> LastGood:
-    story, _ = split_asides(chat)
+    story, _ = split_passing(chat)
     return LastGood(
-        summary=prompt.summary,
+        memory=prompt.memory,
         tokens=prompt.memory_tokens,
         folded=prompt.folded,
         folded_at=prompt.folded_at,
@@ -32,7 +32,7 @@ def last_good(chat: Sequence[Message], prompt: Prompt) -> LastGood:
 
 def fallback_prompt(chat: Sequence[Message], memory: LastGood | None, budget_tokens: int, count: Count) -> Prompt:
     """Its `chat_tokens` covers the tail alone: counting the rest would be slow, and dropping it saves nothing."""
-    story, asides = split_asides(chat)
+    story, asides = split_passing(chat)
     if memory is None or memory.source != _source(story, memory.folded, memory.folded_at):
         memory = LastGood()
     cut, tokens, size = len(story), memory.tokens, memory.tokens
@@ -49,15 +49,15 @@ def fallback_prompt(chat: Sequence[Message], memory: LastGood | None, budget_tok
         else:
             raise BudgetTooSmall(size, budget_tokens)
     return Prompt(
-        messages=prompt_messages(memory_text(memory.summary), story, range(cut, len(story)), {}, asides),
+        memory=memory.memory,
+        tail=dict(enumerate(story[cut:], cut)),
+        passing=asides,
         tokens=tokens,
         chat_tokens=tokens,
-        summary=memory.summary,
         memory_tokens=memory.tokens,
-        recall_tokens=0,
         folded=cut,
         folded_at=len(story),
-        work=Work(),
+        receipt=Receipt(),
     )
 
 

@@ -58,8 +58,7 @@ class Proxy:
             timeout=_TIMEOUT,
         ) as self._session:
             yield
-        if dispatcher := self._compactor.dispatcher:
-            dispatcher.close()
+        self._compactor.close()
         self._reporter.close()
 
     @web.middleware

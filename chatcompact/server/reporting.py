@@ -10,11 +10,10 @@ from prometheus_client.core import CounterMetricFamily
 
 from chatcompact.compactor import Compactor
 from chatcompact.errors import CacheError
-from chatcompact.pipeline.dispatcher import usage_counts
 from chatcompact.providers.usage import Usage
 from chatcompact.server.following import WARNINGS
 from chatcompact.server.rewriting import Rewritten
-from chatcompact.store.usage import add_usage
+from chatcompact.store.usage import add_usage, usage_counts
 
 _HUNG_UP = 499  # As nginx logs it.
 
@@ -67,8 +66,8 @@ class Reporter:
 
     def collect(self) -> Iterator[CounterMetricFamily]:
         family = CounterMetricFamily("chatcompact_summaries", "Summaries asked of a model.", labels=["outcome"])
-        if dispatcher := self._compactor.dispatcher:
-            for outcome, count in dispatcher.outcomes.items():
+        if background := self._compactor.background:
+            for outcome, count in background.outcomes.items():
                 family.add_metric([outcome], count)
         yield family
 

@@ -59,10 +59,10 @@ class Rewriter:
             raise
         except Exception as error:  # Even a bug of ours must not end the chat, or send all of it.
             _log.error("compaction failed, so the last good memory stands in: %s", without_chat_text(error))
-            budget_tokens = compactor.limits.budget_tokens
+            budget_tokens = compactor.budget_tokens
             return fallback_prompt(chat, followed.last_good, budget_tokens, compactor.tokenizer.count), True
-        for notice in sorted(set(prompt.work.notices) - followed.warned):  # It holds an id, and no text.
-            _log.warning("%s; `chatcompact edit` shows it", notice)
+        for notice in sorted(set(prompt.receipt.notices) - followed.warned):  # It holds an id, and no text.
+            _log.warning("%s", notice)
             followed.warned.add(notice)
         followed.last_good = last_good(chat, prompt)
         return prompt, False

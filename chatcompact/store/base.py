@@ -1,6 +1,6 @@
 """What the rest of the program needs from a cache, wherever its entries are kept."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from hashlib import sha256
 from pathlib import Path
@@ -55,6 +55,9 @@ class Store(Protocol):
         """Publish an entry whole or not at all."""
 
     def delete(self, key: str) -> None: ...
+
+    def touch(self, keys: Iterable[str]) -> None:
+        """Note that entries are still in use, where unused ones expire."""
 
     def sizes(self, kind: Kind) -> Iterator[tuple[str, int]]:
         """Yield the key and stored bytes of each entry of a kind, damaged ones too."""

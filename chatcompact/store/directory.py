@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -57,6 +57,9 @@ class DirectoryStore:
             _patiently(lambda: (self._root / key).unlink(missing_ok=True))
         except OSError as error:
             raise self._failure("delete from", error) from error
+
+    def touch(self, keys: Iterable[str]) -> None:
+        """Nothing expires here."""
 
     def sizes(self, kind: Kind) -> Iterator[tuple[str, int]]:
         for path in (self._root / kind).glob("*"):

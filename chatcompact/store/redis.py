@@ -7,7 +7,7 @@ import re
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -59,6 +59,13 @@ class RedisStore:
     def delete(self, key: str) -> None:
         with self._reaching():
             self._client.delete(self._prefix + key)
+
+    def touch(self, keys: Iterable[str]) -> None:
+        if self._ttl_seconds:
+            with self._reaching(), self._client.pipeline(transaction=False) as pipeline:
+                for key in keys:
+                    pipeline.expire(self._prefix + key, self._ttl_seconds)
+                pipeline.execute()
 
     def sizes(self, kind: Kind) -> Iterator[tuple[str, int]]:
         with self._reaching(), self._client.pipeline(transaction=False) as pipeline:

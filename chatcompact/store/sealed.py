@@ -6,7 +6,7 @@ Bodies are sealed with AES-GCM and bound to their names, so one that was altered
 
 import os
 from base64 import b32decode, b32encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -53,6 +53,9 @@ class SealedStore:
 
     def delete(self, key: str) -> None:
         self._store.delete(self._sealed(key))
+
+    def touch(self, keys: Iterable[str]) -> None:
+        self._store.touch(map(self._sealed, keys))
 
     def sizes(self, kind: Kind) -> Iterator[tuple[str, int]]:
         for sealed_key, size in self._store.sizes(kind):

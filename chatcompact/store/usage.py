@@ -1,11 +1,12 @@
 """Lifetime counters, by model and by hour, since a provider's prices can depend on the hour."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 
 import orjson
 
+from chatcompact.providers.usage import Usage
 from chatcompact.store.base import Store
 
 
@@ -27,3 +28,19 @@ def read_usage(store: Store) -> Iterator[tuple[datetime, str, dict[str, float]]]
         for hour, models in orjson.loads(store.read(key) or b"{}").items():
             for model, counts in models.items():
                 yield datetime.fromisoformat(hour), model, counts
+
+
+def usage_counts(usages: Iterable[Usage]) -> dict[str, float]:
+    """Counters for `add_usage`. Tokens are counted only where they are needed to work out a cost."""
+    counts: dict[str, float] = defaultdict(float)
+    for usage in usages:
+        if usage.cost_usd is not None:
+            counts["reported_usd"] += usage.cost_usd
+        elif usage.input_tokens is None or usage.output_tokens is None:
+            counts["unreported"] += 1
+        else:
+            counts["input_tokens"] += usage.input_tokens
+            counts["cached_tokens"] += usage.cached_tokens or 0
+            counts["written_tokens"] += usage.written_tokens or 0
+            counts["output_tokens"] += usage.output_tokens
+    return counts

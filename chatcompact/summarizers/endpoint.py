@@ -48,11 +48,6 @@ class Endpoint:
     def messages(self, request: Request) -> list[dict[str, str]]:
         return prompts.messages_for(request, self.instructions)
 
-    def identity(self, request: Request) -> object:
-        """All that shapes the reply, as JSON. What a server turns out to refuse is left out, so that keys stay put."""
-        wishes = servers.parameters(self.server, self.model, limit_tokens=prompts.limit_tokens(request))
-        return {"server": self.server.identity, "model": self.model, "messages": self.messages(request), **wishes}
-
     def summarize(self, request: Request) -> Reply:
         """A checked summary or the reason for none. Raises SummarizerError if no request can succeed."""
         billed: list[Usage] = []

@@ -14,16 +14,7 @@ class Request:
     text: str
     allowance_tokens: int  # About how long the reply should be, at four UTF-8 bytes a token.
     lead_in: str = ""  # The end of the chapter before, for context only.
-
-
-@dataclass(frozen=True)
-class Order:
-    """A request, and the messages and chapters that it is about."""
-
-    request: Request
-    start: int
-    stop: int
-    sources: tuple[str, ...]
+    hints: str = ""  # Who is who.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,4 +24,5 @@ class Reply:
     text: str = ""
     failure: str = ""
     rejected: bool = False  # Moderation or the model refused this text, and would again.
+    from_cache: bool = False
     usage: tuple[Usage, ...] = ()

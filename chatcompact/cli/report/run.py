@@ -15,6 +15,7 @@ from chatcompact.cli.report.sections import Grid, sections
 from chatcompact.cli.report.terms import Report, Terms
 from chatcompact.cli.sources import Source, check_targets, find_sources, write_file
 from chatcompact.cli.terminal import as_json, counted, print_table, say, show, table
+from chatcompact.compactor import Compactor
 from chatcompact.errors import BudgetTooSmall
 from chatcompact.replay.playing import SWEEP_BUDGETS_TOKENS, replay
 from chatcompact.replay.policies import OURS
@@ -55,11 +56,11 @@ def run_replay(
 def _sweep_budgets(terms: Terms) -> list[int]:
     context_tokens = terms.chat.tariff.context_tokens
     usable = (budget for budget in SWEEP_BUDGETS_TOKENS if not context_tokens or budget < context_tokens)
-    return sorted({terms.settings.budget, *usable})
+    return sorted({Compactor(terms.settings, dry_run=True).budget_tokens, *usable})
 
 
 def _replay_one(terms: Terms, budgets: Sequence[int], source: Source, chat: Chat) -> Report:
-    compactor = partial(terms.settings.compactor, dry_run=True)
+    compactor = partial(Compactor, terms.settings, dry_run=True)
     ours = compactor()
     script = script_of(chat, ours, terms.card_tokens + terms.preamble_tokens)
     play = partial(replay, script, chat=terms.chat, summarizer=terms.summarizer)
@@ -71,7 +72,7 @@ def _replay_one(terms: Terms, budgets: Sequence[int], source: Source, chat: Chat
         with suppress(BudgetTooSmall):  # Too small for the pins, so no candidate.
             sweep.append(main if budget == main.budget_tokens else play(compactor(budget=budget), policies=[OURS]))
     with ours.editing(chat) as editor:
-        notices = list(source.edit_warnings(editor.work.notices))
+        notices = list(source.warnings(editor.receipt.notices))
     if main.left_out:
         worst = max(main.left_out, key=lambda turn: turn.needed_tokens)
         notices.append(

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from chatcompact.cli.options import Settings
+from chatcompact.compactor import Compactor
 from chatcompact.formats.cards import read_card
 from chatcompact.providers.caches import rule_for
 from chatcompact.providers.prices import Prices
 from chatcompact.replay.bills import Service
 from chatcompact.replay.playing import Replay
+from chatcompact.settings import Settings
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
 
 
@@ -34,7 +35,7 @@ class Report:
 def terms_for(
     settings: Settings, card: Path | None, preamble_tokens: int, cache_rule: str | None, cache_minutes: float | None
 ) -> Terms:
-    tokenizer = settings.compactor(dry_run=True).tokenizer
+    tokenizer = Compactor(settings, dry_run=True).tokenizer
     prices = Prices(settings.prices)
     chat = Service(prices.tariff(settings.chat_model), rule_for(settings.chat_model, cache_rule, cache_minutes))
     model = settings.model or settings.chat_model

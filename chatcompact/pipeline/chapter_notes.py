@@ -1,0 +1,78 @@
+"""Each chapter's notes in full: the user's own and the offline summariser's. `model_notes` has a model's.
+
+No summariser sees a corrected message. Those beside one, in its chapter, are summarised on their own.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import orjson
+
+from chatcompact.memory.chapters import Chapter
+from chatcompact.memory.notes import CARRIED, Note, Scene, written_notes
+from chatcompact.memory.selecting import KEPT_WEIGHT
+from chatcompact.pipeline.following import FollowedChat
+from chatcompact.results import Receipt
+from chatcompact.store.base import key_for
+from chatcompact.summarizers import offline
+
+
+def offline_scenes(chat: FollowedChat, start: int, stop: int) -> tuple[list[Scene], Receipt]:
+    """From a chapter's start, or from the carried notes. They are more than memory holds, for it to choose from."""
+    chapters = chat.timeline.chapters.outside(corrected(chat), max(0, start), stop)
+    scenes, receipt = quoted_scenes(chat, chapters)
+    return with_given(chat, start, stop, scenes), receipt
+
+
+def quoted_scenes(chat: FollowedChat, chapters: Sequence[Chapter]) -> tuple[list[Scene], Receipt]:
+    receipt = Receipt()
+    scenes = []
+    for chapter in chapters:
+        context = chat.cast.context(chapter)
+        key = key_for("free", "notes", offline.VERSION, chapter.id, context)
+        chat.cache.use(key, chapter.start, chapter.stop)
+        stored = chat.cache.store.read(key)
+        if stored:
+            receipt.cache_hits += 1
+            scene = _moved(scene_from_json(orjson.loads(stored)), chapter)
+        else:
+            receipt.summarizer_calls += 1
+            scene = offline.take_notes(chapter, context)
+            chat.cache.store.write(key, orjson.dumps(scene, default=list))
+        scenes.append(scene._replace(numbers=chat.timeline.numbers(chapter.start, chapter.stop)))
+    return scenes, receipt
+
+
+def with_given(chat: FollowedChat, start: int, stop: int, scenes: Iterable[Scene]) -> list[Scene]:
+    """The scenes in order among those that no summariser writes: the carried ones, and corrections."""
+    given = [scene for scene in correction_scenes(chat) if start <= scene.start < stop]
+    carried = chat.carried.scenes if start == CARRIED else ()
+    return [*carried, *sorted([*scenes, *given], key=lambda scene: scene.start)]
+
+
+def correction_scenes(chat: FollowedChat) -> list[Scene]:
+    scenes = []
+    for edit, messages in chat.edits.corrections:
+        notes, now = written_notes(edit.text, KEPT_WEIGHT)
+        numbers = chat.timeline.numbers(messages.start, messages.stop)
+        scenes.append(Scene(messages.start, messages.stop, (), notes, now, numbers=numbers))
+    return scenes
+
+
+def corrected(chat: FollowedChat) -> set[int]:
+    return {index for correction in chat.edits.corrections for index in correction.messages}
+
+
+def scene_from_json(fields: list[Any]) -> Scene:
+    start, stop, sources, notes, now, stand_in, cast, numbers = fields
+    notes = tuple(map(Note._make, notes))
+    return Scene(start, stop, tuple(sources), notes, now, stand_in, tuple(cast), numbers and tuple(numbers))
+
+
+def _moved(scene: Scene, chapter: Chapter) -> Scene:
+    """Messages before a chapter may have come or gone since its notes were stored."""
+    shift = chapter.start - scene.start
+    if not shift:
+        return scene
+    notes = (note if note.message is None else note._replace(message=note.message + shift) for note in scene.notes)
+    return scene._replace(start=chapter.start, stop=chapter.stop, notes=tuple(notes))

@@ -1,0 +1,224 @@
+"""One chat being followed: all its mutable state, kept so that the next turn costs only what is new.
+
+Everything here only saves work. The result is always what a cold start would give.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from chatcompact.chat import Carried, Chat, Message, split_passing, whole_characters
+from chatcompact.memory.chapters import Chapters, Passage
+from chatcompact.memory.fitting import scene_tokens
+from chatcompact.memory.layout import Block
+from chatcompact.memory.notes import Memory, Scene
+from chatcompact.memory.plan import Fold, Limits, Plan
+from chatcompact.memory.rendering import memory_tokens, pin_lines
+from chatcompact.memory.timeline import Timeline
+from chatcompact.memory.volumes import by_volume
+from chatcompact.pipeline.edit_book import EditBook
+from chatcompact.pipeline.edits import ChatEdits, Edits, edits_of, renewed_pins
+from chatcompact.pipeline.identity import Fingerprints, Identity
+from chatcompact.pipeline.manifests import ChatCache
+from chatcompact.recall.choosing import Recall
+from chatcompact.recall.index import Index
+from chatcompact.store.base import Store
+from chatcompact.text.cast import Cast
+from chatcompact.text.markup import NO_TAGS, Tags, story_of
+from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Recounter, Tokenizer
+
+if TYPE_CHECKING:
+    from chatcompact.recall.meaning import Meaning
+    from chatcompact.summarizers.paid import Background, Summarizer
+
+ChapterPlace = tuple[int, int, str]  # Start, stop and id.
+
+_HEADING_TOKENS = 10  # Of a correction's scene.
+_MESSAGES_BETWEEN_SEARCHES = 20  # For 0.1.0's edits, whose messages the chat may not have had last time.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shared:
+    """What a `Compactor` has for all its chats."""
+
+    limits: Limits
+    chat_model: str
+    tokenizer: Tokenizer
+    tags: Tags
+    store: Store
+    book: EditBook
+    summarizer: "Summarizer | None"
+    background: "Background | None"  # The same summariser, if no call may wait for it.
+    meaning: "Callable[[Chapters, ChatCache], Meaning] | None"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """The memory and recall of one fold."""
+
+    fold: Fold
+    memory: Memory
+    tokens: int
+    recall: Recall
+    notices: Sequence[str]
+    held_key: str = ""  # Where it is stored, if it holds stand-ins for summaries that are on their way.
+
+
+class FollowedChat:
+    def __init__(self, shared: Shared, path: str | None, *, has_hidden_story: bool) -> None:
+        self.shared = shared
+        self.path = path
+        self.has_hidden_story = has_hidden_story
+        self.length = 0  # How many messages count just now. The timeline may know of later ones.
+        self.held_bytes = 0
+        self.timeline = Timeline()
+        self.cache = ChatCache(shared.store, self._stored_identity, [has_hidden_story, *map(sorted, shared.tags)])
+        self.cast = Cast(self.timeline.chapters, self.cache.volume)
+        self.index = Index(self.timeline.chapters.passages, self.cache.volume)
+        self.meaning = shared.meaning(self.timeline.chapters, self.cache) if shared.meaning else None
+        self.count = lru_cache(maxsize=4096)(shared.tokenizer.count)  # Most scenes outlive a fold.
+        self.recount = Recounter(shared.tokenizer)
+        self.plan = Plan(shared.limits, self.timeline)
+        self.carried = Carried()
+        self.edits = ChatEdits()
+        self.standing: Standing | None = None
+        self.drafts: dict[Block, list[Scene]] = {}
+        self.written: dict[ChapterPlace, Scene] = {}  # A model's notes.
+        self.ordered = 0  # The chapters up to this message have been sent to be summarised in the background.
+        self.former_story = Chapters()
+        self.former_keys: dict[ChapterPlace, str] = {}
+        self._fingerprints = Fingerprints()
+        self._book = Edits()
+        self._stored_length = 0
+        self._next_search = 0
+
+    def follow(self, messages: Sequence[Message], shared_length: int, carried: Carried, *, unsent: int = 0) -> None:
+        """Become the chat of these messages, whose last `unsent` are not in the user's chat yet."""
+        if shared_length < len(messages):
+            self._rewind(shared_length)
+            self._extend(messages[shared_length:])
+        self._stored_length = len(messages) - unsent
+        self.read_edits(carried)
+        self.turn_to(len(messages))
+
+    def read_edits(self, carried: Carried) -> None:
+        book = self.shared.book.read()
+        if book.entries:
+            book = self._brought_up_to_date(book)
+        if (book.revision, carried) != (self._book.revision, self.carried):
+            self.carried, self.standing = carried, None
+            self.drafts, self.written, self.former_keys = {}, {}, {}
+            self._replan()
+        self._book = book
+
+    def turn_to(self, length: int) -> None:
+        """Count only the first `length` messages, with the edits that they have."""
+        self.length = length
+        edits = ChatEdits()
+        if self._book.entries or self.carried.pins or self.carried.corrections:
+            edits = edits_of(self.identity(length), self._book, self.carried)
+        if edits != self.edits:
+            self.edits, self.standing, self.drafts = edits, None, {}
+            self.cache.use_edits(edits.ids)
+            self._replan()
+
+    def identity(self, length: int) -> Identity:
+        passages = self.timeline.chapters.passages
+        for index in range(len(self._fingerprints), len(passages)):  # Most turns never need them.
+            story = passages[index].text
+            if self.shared.tags != NO_TAGS:  # A setting must not make it another chat.
+                story = _passage(self.timeline.messages, index, NO_TAGS).text
+            self._fingerprints.append(passages[index].role, story)
+        return self._fingerprints.identity(self.path, length)
+
+    def _stored_identity(self) -> Identity:
+        return self.identity(self._stored_length)
+
+    def _extend(self, new: Sequence[Message]) -> None:
+        start = len(self.timeline.messages)
+        messages = [*self.timeline.messages, *new]
+        name = f"sizes {self.shared.tokenizer.name}"
+        texts = [message.content + message.beside for message in new]
+        sizes = chain.from_iterable(by_volume(self.cache.volume, name, start, texts, self._sizes))
+        for index, size in enumerate(sizes, start):
+            message = messages[index]
+            self.timeline.append(message, _passage(messages, index, self.shared.tags), size + message.media_tokens)
+        self.held_bytes += sum(map(_held_bytes, new))
+
+    def _sizes(self, start: int, texts: Sequence[str]) -> list[int]:
+        return [self.shared.tokenizer.count(text) + MESSAGE_OVERHEAD_TOKENS for text in texts]
+
+    def _rewind(self, length: int) -> None:
+        dropped = self.timeline.messages[length:]
+        self.plan.rewind(length)
+        if not dropped:
+            return
+        self.held_bytes -= sum(map(_held_bytes, dropped))
+        for part in (self.timeline, self.cast, self.index, self.former_story, self._fingerprints):
+            part.rewind(length)
+        self.drafts = {block: scenes for block, scenes in self.drafts.items() if block.stop <= length}
+        self.written = {place: scene for place, scene in self.written.items() if scene.stop <= length}
+        self.former_keys = {place: key for place, key in self.former_keys.items() if place[1] <= length}
+        self.ordered = self.ordered if self.ordered < length else 0
+        self._next_search = 0
+        if self.standing and self.standing.fold.at > length:
+            self.standing = None
+
+    def _replan(self) -> None:
+        """What no summariser writes comes off the budget first, so that it has room however long the chat is."""
+        limits, pins = self.shared.limits, pin_lines(self.edits.pins.values())
+        pin_tokens = memory_tokens(pins, self.count) + 1 if pins else 0
+        typed = sum(self.count(edit.text) + _HEADING_TOKENS for edit, _ in self.edits.corrections)
+        typed += sum(scene_tokens(scene, self.count) for scene in self.carried.scenes if scene.is_correction)
+        room = min(limits.budget_tokens, limits.summary_tokens or limits.budget_tokens) // 2 - pin_tokens
+        limits = replace(
+            limits,
+            pin_tokens=pin_tokens,
+            correction_tokens=max(0, min(typed, room)),
+            carried_tokens=sum(scene_tokens(scene, self.count) for scene in self.carried.scenes),
+            carried_story_tokens=self.carried.story_tokens,
+        )
+        if limits != self.plan.limits:
+            self.plan = Plan(limits, self.timeline)
+
+    def _brought_up_to_date(self, book: Edits) -> Edits:
+        chat = self._stored_identity().branch
+        if renewed_pins(chat, book):
+            self.shared.book.change(lambda edits: edits.replacing(renewed_pins(chat, edits)), redraft=False)
+        if len(self.timeline.messages) >= self._next_search and any(edit.former for edit in book.entries):
+            from chatcompact.migration.edits import FormerMarks, adopted
+
+            self._next_search = len(self.timeline.messages) + _MESSAGES_BETWEEN_SEARCHES
+            marks = FormerMarks(self.timeline.messages, self.path)
+            if adopted(book, marks, self._fingerprints, self.path) is not book:
+                self.shared.book.change(lambda edits: adopted(edits, marks, self._fingerprints, self.path))
+        return self.shared.book.read()
+
+
+def identity_of(chat: Chat) -> Identity:
+    """For a chat that is not being followed."""
+    messages, _ = split_passing(chat)
+    fingerprints = Fingerprints()
+    for index, message in enumerate(messages):
+        fingerprints.append(message.role, _passage(messages, index, NO_TAGS).text)
+    return fingerprints.identity(path_of(chat), len(messages))
+
+
+def path_of(chat: Chat) -> str | None:
+    return whole_characters(str(chat.path)) if chat.path else None
+
+
+def _passage(messages: Sequence[Message], index: int, tags: Tags) -> Passage:
+    message, previous = messages[index], ""
+    for earlier in range(index - 1, max(-1, index - 20), -1):
+        if messages[earlier].role == "assistant":
+            previous = messages[earlier].text
+            break
+    story = story_of(message.text, generated=message.role == "assistant", previous=previous, tags=tags)
+    return Passage(message.speaker, message.role, story.text, story.status)
+
+
+def _held_bytes(message: Message) -> int:
+    return len(message.text) + len(message.beside) + message.opaque_bytes

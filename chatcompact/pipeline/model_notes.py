@@ -1,0 +1,129 @@
+"""A block's notes by a model: each chapter's, merged where they do not fit, with stand-ins for any that are lacking."""
+
+from collections.abc import Sequence
+
+from chatcompact.memory.chapters import Chapter, Chapters
+from chatcompact.memory.fitting import fitted, runs, scene_tokens, whole_if_they_fit
+from chatcompact.memory.layout import Block
+from chatcompact.memory.notes import Scene
+from chatcompact.migration.story import extend_story
+from chatcompact.migration.summaries import notes_key
+from chatcompact.pipeline.chapter_notes import corrected, quoted_scenes, with_given
+from chatcompact.pipeline.following import ChapterPlace, FollowedChat
+from chatcompact.pipeline.manifests import ChatCache
+from chatcompact.pipeline.writing import Order, Run, fill, merge, stand_in, written
+from chatcompact.results import Receipt
+from chatcompact.summarizers.paid import PaidSummarizer, Summarizer, summary_key
+from chatcompact.summarizers.prompts import notes_request
+from chatcompact.tokens import Count
+
+
+def model_scenes(
+    chat: FollowedChat, summarizer: Summarizer, start: int, stop: int, at: int
+) -> tuple[list[Scene], Receipt]:
+    """Each chapter's notes in full, from a chapter's start or from the carried notes."""
+    chapters = chapters_to_note(chat, summarizer, max(0, start), stop, at)
+    missing = [chapter for chapter in chapters if chapter[:3] not in chat.written]
+    orders = [order_for(chat, chapter, chapters[chapter]) for chapter in missing]
+    texts, receipt = fill(orders, summarizer, chat.cache)
+    scenes: dict[ChapterPlace, Scene] = {}
+    for chapter, order, text in zip(missing, orders, texts, strict=True):
+        if text:
+            chat.written[chapter[:3]] = written(order, text)
+            continue
+        quoted, spent = quoted_scenes(chat, [chapter])
+        receipt.add(spent)
+        (scenes if summarizer.tries_again else chat.written)[chapter[:3]] = stand_in(order, quoted)
+    found = (chat.written.get(chapter[:3]) or scenes[chapter[:3]] for chapter in chapters)
+    return with_given(chat, start, stop, found), receipt
+
+
+def write_again(chat: FollowedChat, summarizer: PaidSummarizer, messages: range) -> str:
+    """Replace the stored notes on these messages. Return the reason if the model gave none."""
+    chapters = [each for each in chat.timeline.chapters.between(messages.start, messages.stop) if each.transcript]
+    requests = [order_for(chat, chapter).request for chapter in chapters]
+    by_key = {summary_key(summarizer.endpoint, request): request for request in requests}
+    for key in by_key:
+        chat.cache.use(key, messages.start, messages.stop)
+    chat.cache.save()
+    for reply in summarizer.ask(by_key, afresh=True).values():
+        if not reply.text:
+            return reply.failure
+    for chapter, former_key in chapters_to_note(chat, summarizer, 0, messages.stop, chat.length).items():
+        if former_key and chapter.stop > messages.start:
+            chat.cache.store.delete(former_key)
+    return ""
+
+
+def chapters_to_note(chat: FollowedChat, summarizer: Summarizer, start: int, stop: int, at: int) -> dict[Chapter, str]:
+    """Those that have story, each with the key of any notes that 0.1.0 paid for. Its cuts stand where it has some."""
+    taken = corrected(chat)
+    former = extend_story(chat.former_story, chat.timeline.messages)
+    chapters: dict[Chapter, str] = {}
+    stops: dict[int, int] = {}
+    for chapter in _former_chapters(former, taken, start, stop, at):
+        if chapter[:3] not in chat.former_keys:
+            key = notes_key(summarizer.endpoint, former, chapter)
+            reply = summarizer.stored(key)
+            chat.former_keys[chapter[:3]] = key if reply and reply.text else ""
+        if chat.former_keys[chapter[:3]] and stops.setdefault(chapter.start, chapter.stop) == chapter.stop:
+            chapters[chapter] = chat.former_keys[chapter[:3]]
+    taken.update(index for chapter in chapters for index in range(chapter.start, chapter.stop))
+    for chapter in chat.timeline.chapters.outside(taken, start, stop):
+        if any(passage.text for passage in chapter.passages):
+            chapters[chapter] = ""
+    return dict(sorted(chapters.items(), key=lambda each: each[0].start))
+
+
+def order_for(chat: FollowedChat, chapter: Chapter, former_key: str = "") -> Order:
+    people = chat.cast.around(chapter)
+    request = notes_request(chapter, chat.timeline.chapters.passages, people)
+    transcript = request.text
+    cast = tuple(
+        person.name for person in people if any(name in transcript for name in (person.name, *person.other_names))
+    )
+    numbers = chat.timeline.numbers(chapter.start, chapter.stop)
+    return Order(request, Scene(chapter.start, chapter.stop, (chapter.id,), (), cast=cast, numbers=numbers), former_key)
+
+
+def model_blocks(
+    chat: FollowedChat, summarizer: Summarizer, scenes: Sequence[Scene], blocks: Sequence[Block]
+) -> tuple[list[Scene], Receipt]:
+    missing = [block for block in blocks if block not in chat.drafts]
+    merged, receipt = merged_blocks(scenes, missing, chat.count, summarizer, chat.cache)
+    drafts = chat.drafts | dict(zip(missing, merged, strict=True))
+    chat.drafts = {}
+    for block in blocks:
+        if not summarizer.tries_again or not any(scene.stand_in for scene in drafts[block]):
+            chat.drafts[block] = drafts[block]
+    return [scene for block in blocks for scene in drafts[block]], receipt
+
+
+def merged_blocks(
+    scenes: Sequence[Scene], blocks: Sequence[Block], count: Count, summarizer: Summarizer, cache: ChatCache
+) -> tuple[list[list[Scene]], Receipt]:
+    """What each block holds of the scenes. The user's own notes are never merged."""
+    by_block = [_runs_in(block, scenes, count) for block in blocks]
+    merged, receipt = merge([run for some in by_block for run in some], count, summarizer, cache)
+    results = iter(merged)
+    drafts = []
+    for block, some in zip(blocks, by_block, strict=True):
+        held = [scene for _ in some for scene in next(results)]
+        drafts.append(whole_if_they_fit(held, block.tokens, count) or fitted(held, block.tokens, count))
+    return drafts, receipt
+
+
+def _runs_in(block: Block, scenes: Sequence[Scene], count: Count) -> list[Run]:
+    inside = [scene for scene in scenes if block.start <= scene.start < block.stop]
+    sizes = {scene: scene_tokens(scene, count) for scene in inside}
+    given = sum(size for scene, size in sizes.items() if scene.is_correction)
+    share = max(0, block.tokens - given) / max(1, sum(sizes.values()) - given)
+    return [Run(run, int(share * sum(map(sizes.__getitem__, run)))) for run in runs(inside)]
+
+
+def _former_chapters(story: Chapters, taken: set[int], start: int, stop: int, length: int) -> list[Chapter]:
+    """Those that start in the range. The last is tried whole, and then as far as the range goes."""
+    whole = [chapter for chapter in story.outside(taken, 0, length) if start <= chapter.start < stop]
+    if whole and whole[-1].stop > stop:
+        whole += story.outside(taken, 0, stop)[-1:]
+    return whole

@@ -1,0 +1,105 @@
+"""The prompt for a chat's next turn: the fold in force, its memory, the tail, and recall."""
+
+from collections.abc import Sequence
+
+from chatcompact.chat import Passing
+from chatcompact.errors import BudgetTooSmall, ChatError
+from chatcompact.memory.plan import LEAST_TURNS_BETWEEN_FOLDS, MIN_MEMORY_TOKENS, Fold
+from chatcompact.memory.rendering import summary_text
+from chatcompact.pipeline.building import build_memory
+from chatcompact.pipeline.following import FollowedChat, Standing
+from chatcompact.recall.choosing import Recall
+from chatcompact.results import Prompt, Receipt
+
+
+def prompt_for(chat: FollowedChat, passing: Sequence[Passing], *, overflow: bool = False) -> Prompt:
+    timeline, length = chat.timeline, chat.length
+    fold = chat.plan.fold_at(length)
+    receipt = Receipt()
+    try:
+        check_room(chat, fold)
+    except BudgetTooSmall as error:
+        if not overflow:
+            raise
+        fold = fold.unsqueezed or fold
+        receipt.notices.append(f"a message is over the budget of {error.budget_tokens:,} tokens, and was sent whole")
+    standing = chat.standing
+    if (
+        standing is None
+        or standing.fold != fold
+        or (standing.held_key and not chat.cache.store.read(standing.held_key))
+    ):
+        standing, building = _remember(chat, fold)
+        receipt.add(building)
+    else:
+        receipt.notices += standing.notices
+    background = chat.shared.background
+    if background and (fold.cut or 2 * timeline.offsets[length] > chat.shared.limits.budget_tokens):
+        from chatcompact.pipeline.background import order_ahead
+
+        order_ahead(chat, background)
+    recall = standing.recall.standing(length, chat.meaning.closeness if chat.meaning else None)
+    tail = {} if fold.request is None else {fold.request: timeline.messages[fold.request]}
+    tail.update(enumerate(timeline.messages[fold.cut : length], fold.cut))
+    return Prompt(
+        memory=standing.memory,
+        tail=tail,
+        recall=recall,
+        passing=passing,
+        tokens=standing.tokens + sum(each.tokens for each in recall.values()) + chat.plan.tail_tokens(fold, length),
+        chat_tokens=timeline.offsets[length],
+        memory_tokens=standing.tokens,
+        folded=fold.cut,
+        folded_at=fold.at,
+        receipt=receipt,
+        chat_model=chat.shared.chat_model,
+        advice=_advice(chat, fold),
+    )
+
+
+def check_room(chat: FollowedChat, fold: Fold) -> None:
+    limits = chat.plan.limits
+    memory = limits.pin_tokens + (MIN_MEMORY_TOKENS if fold.blocks else 0)
+    if chat.plan.needed_tokens(fold, chat.length) > limits.budget_tokens:
+        folded = chat.timeline.offsets[fold.cut]
+        needed = chat.timeline.size(fold.cut, chat.length) + memory
+        if not limits.carried_tokens:  # A short beginning costs less than its memory would.
+            needed -= max(0, MIN_MEMORY_TOKENS - folded) if folded else 0
+        raise BudgetTooSmall(needed, limits.budget_tokens)
+    if limits.summary_tokens and memory > limits.summary_tokens:
+        raise ChatError(
+            f"memory needs {memory} tokens, any pins included, but summary-tokens is {limits.summary_tokens}; raise it"
+        )
+
+
+def _remember(chat: FollowedChat, fold: Fold) -> tuple[Standing, Receipt]:
+    if chat.shared.background:
+        from chatcompact.pipeline.background import build_without_waiting
+
+        built, held_key = build_without_waiting(chat, fold, chat.shared.background)
+    else:
+        built, held_key = build_memory(chat, fold, "memory"), ""
+    recall = Recall(
+        timeline=chat.timeline,
+        index=chat.index,
+        fold=fold,
+        memory=summary_text(built.memory),
+        scenes=built.chapter_scenes,
+        corrected=[correction.messages for correction in chat.edits.corrections],
+        count=chat.shared.tokenizer.count,
+    )
+    notices = tuple(built.receipt.notices)
+    standing = Standing(
+        fold=fold, memory=built.memory, tokens=built.tokens, recall=recall, notices=notices, held_key=held_key
+    )
+    chat.standing = standing if held_key or not built.is_provisional else None
+    return standing, built.receipt
+
+
+def _advice(chat: FollowedChat, fold: Fold) -> str:
+    if not fold.cut or chat.plan.turns_between_folds(fold.at) > LEAST_TURNS_BETWEEN_FOLDS - 0.5:
+        return ""
+    return (
+        f"at a budget of {chat.shared.limits.budget_tokens:,}, messages this long are folded every few turns, which "
+        f"costs more and remembers less; a budget of {chat.plan.comfortable_budget(fold.at):,} would suit them"
+    )

@@ -1,0 +1,175 @@
+"""A model's summaries: asked for in parallel, each paid for once, and stored as it arrives.
+
+`StoredOnly` and `Background` wrap that, for callers who must not pay or must not wait.
+"""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Protocol
+
+from chatcompact.errors import ChatCompactError
+from chatcompact.results import Receipt
+from chatcompact.store.base import Store, key_for
+from chatcompact.store.usage import add_usage, usage_counts
+from chatcompact.summarizers.endpoint import Endpoint
+from chatcompact.summarizers.request import Reply, Request
+from chatcompact.tokens import rough_tokens
+
+Progress = Callable[[int, int], None]  # Told how many more requests were queued, and how many more have ended.
+
+_BACKGROUND_CHATS = 16
+
+_log = logging.getLogger(__name__)
+
+
+class Summarizer(Protocol):
+    endpoint: Endpoint
+    tries_again: bool  # Whether a summary that is lacking now may be there on the next call.
+
+    def stored(self, key: str) -> Reply | None: ...
+
+    def ask(self, requests: Mapping[str, Request]) -> dict[str, Reply]:
+        """The replies by key. A request that was not sent has none."""
+
+
+Job = Callable[[Summarizer], Receipt]
+
+
+def summary_key(endpoint: Endpoint, request: Request) -> str:
+    """Our own wording and hints are left out, so that what was paid for outlives a release that improves them."""
+    size = request.allowance_tokens if request.task == "arc" else None
+    instructions = endpoint.instructions if request.task == "notes" else None
+    asked = request.task, instructions, request.lead_in, request.text, size
+    return key_for("paid", endpoint.server.identity, endpoint.model, asked)
+
+
+def rejection_key(key: str) -> str:
+    return key_for("free", "rejected", key)
+
+
+class PaidSummarizer:
+    tries_again = True
+
+    def __init__(self, store: Store, endpoint: Endpoint, *, jobs: int, retry: bool, progress: Progress | None) -> None:
+        self.endpoint = endpoint
+        self._store = store
+        self._retry = retry
+        self._progress = progress or (lambda queued, ended: None)
+        self._pool = ThreadPoolExecutor(jobs, "chatcompact")
+        self._is_closed = False
+
+    def close(self) -> None:
+        """Send nothing more. The requests in flight are stored when they end."""
+        self._is_closed = True
+
+    def stored(self, key: str) -> Reply | None:
+        text = self._store.read(key)
+        if text:
+            return Reply(text=text.decode(), from_cache=True)
+        reason = None if self._retry else self._store.read(rejection_key(key))
+        return Reply(failure=reason.decode(), rejected=True, from_cache=True) if reason else None
+
+    def ask(self, requests: Mapping[str, Request], *, afresh: bool = False) -> dict[str, Reply]:
+        """With `afresh`, the model is asked in any case, and a good reply replaces the stored one."""
+        self._progress(len(requests), 0)
+        futures = {self._pool.submit(self._ask_once, key, request, afresh): key for key, request in requests.items()}
+        replies = {}
+        try:
+            for future in as_completed(futures):
+                reply = future.result()
+                if reply:
+                    replies[futures[future]] = reply
+                self._progress(0, 1)
+        finally:
+            for future in futures:
+                future.cancel()
+        return replies
+
+    def _ask_once(self, key: str, request: Request, afresh: bool) -> Reply | None:
+        if self._is_closed:
+            return None
+        with self._store.lock(key):
+            # Another run may have paid for it while we waited for the lock.
+            reply = None if afresh else self.stored(key)
+            if reply:
+                return reply
+            started = time.monotonic()
+            reply = self.endpoint.summarize(request)
+            if reply.text:
+                self._store.write(key, reply.text.encode())
+            elif reply.rejected:
+                self._store.write(rejection_key(key), reply.failure.encode())
+        counts = {"requests": 1, "failures": int(not reply.text), "seconds": time.monotonic() - started}
+        counts["saved_tokens"] = -sum(  # Savings are net of what the summaries took.
+            (usage.input_tokens or rough_tokens(request.text)) + (usage.output_tokens or rough_tokens(reply.text))
+            for usage in reply.usage
+        )
+        add_usage(self._store, self.endpoint.model, counts | usage_counts(reply.usage))
+        return reply
+
+
+class StoredOnly:
+    """Gives what has been paid for, and asks for nothing."""
+
+    tries_again = False
+
+    def __init__(self, summarizer: Summarizer) -> None:
+        self.endpoint = summarizer.endpoint
+        self._summarizer = summarizer
+
+    def stored(self, key: str) -> Reply | None:
+        return self._summarizer.stored(key)
+
+    def ask(self, requests: Mapping[str, Request]) -> dict[str, Reply]:
+        return {}
+
+
+class Background(StoredOnly):
+    """Gives what is ready, and takes jobs that no one waits for. One chat's jobs run in turn."""
+
+    tries_again = True
+
+    def __init__(self, summarizer: Summarizer) -> None:
+        super().__init__(summarizer)
+        self.outcomes = Counter(made=0, failed=0)
+        self._pool = ThreadPoolExecutor(_BACKGROUND_CHATS, "chatcompact-background")
+        self._jobs: dict[Hashable, list[Job]] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._jobs
+
+    def later(self, chat: Hashable, job: Job) -> None:
+        with self._lock:
+            if chat in self._jobs:
+                self._jobs[chat].append(job)
+            else:
+                self._jobs[chat] = [job]
+                self._pool.submit(self._work, chat)
+
+    def _work(self, chat: Hashable) -> None:
+        while True:
+            with self._lock:
+                if not self._jobs[chat]:
+                    del self._jobs[chat]
+                    return
+                job = self._jobs[chat].pop(0)
+            made, failed = self._run(job)
+            with self._lock:
+                self.outcomes.update(made=made, failed=failed)
+
+    def _run(self, job: Job) -> tuple[int, int]:
+        """How many summaries it made, and how many failed."""
+        try:
+            receipt = job(self._summarizer)
+        except Exception as error:  # No one waits for it, so a bug would otherwise go unseen.
+            _log.error("a summary failed: %s", error, exc_info=not isinstance(error, ChatCompactError))
+            return 0, 1
+        for stand_in in receipt.stand_ins:  # A server's own words follow the colon, and may quote the chat.
+            _log.warning("a summary failed: %s", stand_in.reason.partition(": ")[0])
+        return receipt.summarizer_calls, len(receipt.stand_ins)
