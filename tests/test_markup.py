@@ -74,12 +74,18 @@ _pieces = [
     "\n",
     " ",
     "a",
+    "`",
+    "\n```\n",
+    "[",
+    "{",
+    "<status>",
 ]
 
 
 @given(st.lists(st.sampled_from(_pieces)).map("".join))
 def test_story_before_any_markup_is_kept(noise):
-    assert story_of(f"She pays.\n{noise}").text.startswith("She pays.")
+    story = story_of(f"She pays.\n{noise}")
+    assert "".join(story).encode().startswith(b"She pays.")  # No stand-in for a shielded mark can be encoded.
 
 
 @pytest.mark.parametrize(
@@ -107,6 +113,8 @@ def test_a_users_words_are_never_taken_for_machinery(text):
         "<think>End with `</think>`, then\n```\nno fence</think>She pays 12.",
         "<think>He could steal.</think>She pays 12.</think>",
         "She pays 12.<|end|>",
+        "*Thinking...*\n\n> He could\n> steal.\n\nShe pays 12.",
+        "She pays 12.\n```html\n<!DOCTYPE html><html><style>p {color: red}</style></html>\n```",
         'She pays 12.\n<pic prompt="1girl, <lora:ink:1>, masterpiece">',
         "She pays 12.\n<image>image###1girl, coins###</image>",
         "She pays 12.\n<image>1girl, coins, dock, dusk, masterpiece</image>",
@@ -143,6 +151,9 @@ def test_thinking_and_commands_in_any_form_are_not_story(text):
         "Booked.\nDate: 20 March\nTime: 15:00\nLocation: 3 Mill Road\nReference: VT-9082",
         "Booked.\nDate: 20 March\nTime: 15:00\nLocation: 3 Mill Road",
         "It is confirmed:\n\n- **Date:** 14 March\n- **Time:** 3:40 pm\n\nAnything else?",
+        "Done!\n\n📅 Date: 14 May\n🕐 Time: 3 pm",
+        "## Project status\nBackend: done\nFrontend: late\n\nWe ship on Friday.",
+        "How will you proceed?\n1. Refinance\n2. Sell the house",
         "Day 1: Fly to Lisbon\nDay 2: Tour Belem",
         "The poster is new.\n\nName: Corvin Hale\nBounty: 90 crowns\nLast location: Dunmarrow",
         "Flight status:\nTime: 9:40\nTerminal: 2",
@@ -165,6 +176,20 @@ def test_when_unsure_it_is_story(text):
 @pytest.mark.parametrize("body", ["The key is under the step.", "From: Tobin\nDate: 3 May"])
 def test_a_folded_note_is_story(title, body):
     assert story_of(f"<details><summary>{title}</summary>{body}</details>") == Story(f"{title}\n{body}")
+
+
+@pytest.mark.parametrize(
+    ("frame", "previous"),
+    [
+        ("Time: dusk\nPlace: the mill\n\n%s", ""),
+        ("%s\n---\nTime: dusk\nPlace: the mill", ""),
+        ("%s\n\nTime: dusk\nPlace: the mill", "Time: noon\nPlace: the ford"),
+        ("%s\n## Odo's status\nTime: dusk\nPlace: the mill", ""),
+    ],
+)
+def test_a_scenes_header_or_footer_is_status(frame, previous):
+    speech = '"Twelve," Odo says.'
+    assert story_of(frame % speech, previous=previous) == Story(speech, "Time: dusk; Place: the mill")
 
 
 def test_text_messages_above_a_status_block_stay():

@@ -51,6 +51,19 @@ def test_own_instructions_are_plain_text_and_apply_to_notes_only() -> None:
     assert messages_for(replace(FERRY, task="arc"), "List facts") == messages_for(replace(FERRY, task="arc"))
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<|channel>thought\nA spy?\n<channel|>Tamsin paid.",
+        "[THINK]A spy?[/THINK]Tamsin paid.",
+        "<details><summary>Thinking</summary>A spy?</details>\nTamsin paid.",
+        [{"type": "reasoning", "text": "A spy?"}, {"type": "text", "text": "Tamsin paid."}],
+    ],
+)
+def test_no_form_of_thinking_is_kept_as_notes(content: object) -> None:
+    assert checked({"choices": [{"message": {"content": content}}]}, FERRY, sent="").text == "Tamsin paid."
+
+
 def test_thinking_is_never_stored() -> None:
     assert checked(CASES["think_then_text"], FERRY, sent="").text == "Tamsin bought a ferry ticket."
 

@@ -53,9 +53,7 @@ def message_from(item: Mapping[str, Any], position: int) -> Message:
         else:
             message = _with_contents(Message(role, "", name, position, original=item), item)
     except (AttributeError, KeyError, TypeError, RecursionError):
-        raise ChatError(
-            f'message {position} needs a "role" ({", ".join(_ROLES)}) and a "content" of text or a list of parts'
-        ) from None
+        raise _misshapen(item, position) from None
     except ValueError as error:
         raise ChatError(f'message {position} has {error}, which cannot be read; give it as text in "content"') from None
     check_size(f"message {position}", text=message.text, name=name)
@@ -70,6 +68,14 @@ def to_dict(message: Message, *, before: str = "", after: str = "") -> dict[str,
         content = item.get(key) or ""
         item[key] = before + content + after if isinstance(content, str) else _surrounded(content, before, after)
     return item
+
+
+def _misshapen(item: object, position: int) -> ChatError:
+    role = item.get("role") if isinstance(item, Mapping) else None
+    found = f", not the role {role[:40]!r}" if isinstance(role, str) and role not in _ROLES else ""
+    return ChatError(
+        f'message {position} needs a "role" ({", ".join(_ROLES)}) and a "content" of text or a list of parts{found}'
+    )
 
 
 def _is_step(item: Mapping[str, Any] | None, kinds: tuple[str, ...] = _STEPS) -> bool:

@@ -13,7 +13,7 @@ from chatcompact.providers.bodies import field
 from chatcompact.providers.usage import usage_of
 from chatcompact.summarizers.prompts import UNSPACED
 from chatcompact.summarizers.request import Reply, Request, Task
-from chatcompact.text.markup import without_thinking
+from chatcompact.text.markup import sift, without_thinking
 from chatcompact.tokens import rough_tokens
 
 _UNFINISHED = ("length", "aborted", "error", "insufficient_system_resource", "tool_calls")
@@ -60,7 +60,7 @@ def shows_thinking(body: object) -> bool:
     """Whether the model thought: in its text, beside it, or where only the bill tells."""
     message = field(body, "choices", 0, "message")
     content = _text_of(field(message, "content"))
-    if content != without_thinking(content) or field(message, "reasoning_content") or field(message, "reasoning"):
+    if content != _spoken(content) or field(message, "reasoning_content") or field(message, "reasoning"):
         return True
     return (usage_of(body).output_tokens or 0) > len(content.encode()) + _SLACK_TOKENS
 
@@ -82,7 +82,7 @@ def _checked_choice(body: object, request: Request) -> Reply:
     if not isinstance(message, dict):
         return Reply(failure="the reply is not a chat completion")
     content = _text_of(message.get("content"))
-    text = _tidied(without_thinking(content), request.task)
+    text = _tidied(_spoken(content), request.task)
     if message.get("refusal") or (_REFUSAL.match(text) and "\nNow: " not in text):
         return Reply(failure="the model refused", rejected=True)
     if not text:
@@ -102,6 +102,14 @@ def _text_of(content: object) -> str:
         texts = [field(part, "text") for part in parts if not field(part, "thought")]
         content = "".join(text for text in texts if isinstance(text, str))
     return whole_characters(content) if isinstance(content, str) else ""
+
+
+def _spoken(content: str) -> str:
+    """The reply without its thinking, which some relays fold into a <details> at the start."""
+    block, end, rest = content.partition("</details>")
+    if end and block.lstrip().startswith("<details") and not sift(block + end)[0]:
+        content = rest
+    return without_thinking(content)
 
 
 def _tidied(text: str, task: Task) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 _STAND_INS = {mark: chr(0xD800 + number) for number, mark in enumerate("<&:：[{(#?？")}
 
 _FENCE = re.compile(r"^[ \t]*+```+([^`\n]*+)$", re.MULTILINE)
+_PANEL_FRAME = re.compile(r"```+(?:html)?|<!doctype html>", re.IGNORECASE)
 _INLINE_CODE = re.compile(r"(?<!`)`[^`\n]{1,300}+`(?!`)")
 _PROGRAMMING_LANGUAGES = frozenset(
     "bash c c# c++ cpp cs csharp css diff dockerfile go java javascript js jsx kotlin lua php powershell py python "
@@ -49,6 +50,8 @@ def shielding_code(text: str, *, generated: bool) -> str:
         introduced = _INTRODUCTION.search(pieces[2 * number][-80:])
         if all_are_code or introduced or language in _PROGRAMMING_LANGUAGES:
             pieces[2 * number + 1] = shielded(pieces[2 * number + 1])
+        elif language == "html":  # A panel, which the player sees drawn.
+            pieces[2 * number + 1] = _PANEL_FRAME.sub("", pieces[2 * number + 1])
     pieces[::2] = [_INLINE_CODE.sub(_shielded_markup, prose) for prose in pieces[::2]]
     return "".join(pieces)
 

@@ -12,6 +12,8 @@ GAME_KEY = re.compile(
     r"|心情|情绪|好感|服装|衣着|生命|体力|背包",
     re.IGNORECASE,
 )
+# Speech, or an action between stars. Without either, a reply may be an assistant's.
+ROLE_PLAY = re.compile(r'[,.!?…]["”](?:\s|$)|[。！？…][”」]|^\*[^*\s][^*\n]*+\*', re.MULTILINE)
 SEPARATOR = re.compile(r"[|｜]|[\]】] ?[\[【]")
 
 _FIELD = re.compile(r"([^:：\"“.。!！?？]{1,30})[:：][*_\]】\s]*+([^\"“「].{0,160})?")
@@ -43,6 +45,10 @@ def is_status_title(line: str) -> bool:
     bare = line.strip(FRAME + ":：")
     is_short = len(bare) < 20 and bare.count(" ") < 3
     return is_short and not re.search("[.!?:。！？，：]", bare) and bool(STATUS_WORD.search(bare))
+
+
+def ends_in_colon(line: str) -> bool:
+    return line.rstrip(FRAME).endswith((":", "："))
 
 
 def one_line(lines: list[str]) -> str:

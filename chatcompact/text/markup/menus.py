@@ -6,7 +6,7 @@ A list is a menu only beside words that ask the player to choose. Any other list
 import re
 from itertools import groupby
 
-from chatcompact.text.markup.fields import FRAME
+from chatcompact.text.markup.fields import FRAME, GAME_KEY, ROLE_PLAY, ends_in_colon, fields_of
 from chatcompact.text.markup.kinds import LeftOut
 
 MENU_TITLE = re.compile(
@@ -30,16 +30,15 @@ CHOICE = re.compile(
 _LIST_ITEM = re.compile(r"\n[ \t>*]*+(?:[-•+②]|(?<=\* )|(?:(?:Option|选项) ?)?[\[(（【]?[2B])")
 _ASKS_FOR_ACTION = re.compile(
     r"(?:\bwhat (?:do|does|will) (?:you|(?-i:[A-Z])\w+) (?:do|say|choose)(?: next| now)?"
-    r"|\bhow (?:do|will) you (?:respond|react|proceed)|\byour (?:next )?move|\bchoose your (?:next )?(?:action|path)"
+    r"|\bhow (?:do|will) you (?:respond|react)|\byour (?:next )?move|\bchoose your (?:next )?(?:action|path)"
     r"|你(?:接下来|现在)?(?:要|会|打算|决定)怎么(?:做|办)|请选择你的行动)\W*$",
     re.IGNORECASE,
 )
 _ASKS_FOR_CHOICE = re.compile(
     r"(?:\b(?:choose|pick)(?: one| an option| wisely)?|\byour choice|\bwhat (?:now|next|would you like to do)"
-    r"|请选择|你的选择是?)\W*$",
+    r"|\bhow (?:do|will) you proceed|请选择|你的选择是?)\W*$",
     re.IGNORECASE,
 )
-_ROLE_PLAY = re.compile(r'[,.!?…]["”](?:\s|$)|[。！？…][”」]|^\*[^*\s][^*\n]*+\*', re.MULTILINE)
 _LONGEST_CUE = 80
 
 
@@ -49,16 +48,20 @@ def without_menus(text: str, left_out: list[LeftOut]) -> str:
     lines = text.split("\n")
     filled = [number for number, line in enumerate(lines) if line.strip(FRAME)]
     runs = [list(run) for _, run in groupby(filled, lambda number: bool(OPTION.match(lines[number])))]
-    is_role_play = bool(_ROLE_PLAY.search(text))
+    is_role_play = bool(ROLE_PLAY.search(text))
     gone: set[int] = set()
     for index, run in enumerate(runs):
         if index == 0 or len(run) < 2 or not OPTION.match(lines[run[0]]):
             continue
         above = runs[index - 1][-1]
         below = lines[runs[index + 1][0]] if index + 1 < len(runs) else ""
-        if _is_menu(lines[above], below, is_role_play=is_role_play):
-            gone.update(run, [above] if _is_title(lines[above]) else [])
-            left_out.append(LeftOut("menu", "\n".join(lines[number] for number in run)))
+        items = [lines[number] for number in run]
+        is_status = any(GAME_KEY.search(key) for key, _ in fields_of(items))
+        if not is_status and _is_menu(lines[above], below, is_role_play=is_role_play):
+            left_out.append(LeftOut("menu", "\n".join(items)))
+            gone.update(run)
+            if _is_title(lines[above]) or _ASKS_FOR_CHOICE.fullmatch(lines[above][:_LONGEST_CUE].strip(FRAME)):
+                gone.add(above)
     return "\n".join(line for number, line in enumerate(lines) if number not in gone)
 
 
@@ -80,8 +83,9 @@ def _is_menu(above: str, below: str, *, is_role_play: bool) -> bool:
         return True
     if not is_role_play:
         return False
-    is_introduced = above.rstrip(FRAME).endswith((":", "："))
-    return _is_title(above) or _asks(_ASKS_FOR_CHOICE, above) or (_asks(_ASKS_FOR_CHOICE, below) and not is_introduced)
+    if _is_title(above) or _asks(_ASKS_FOR_CHOICE, above):
+        return True
+    return _asks(_ASKS_FOR_CHOICE, below) and not ends_in_colon(above)
 
 
 def _asks(question: re.Pattern[str], line: str) -> bool:

@@ -6,7 +6,17 @@ Bookings, itineraries, posters and text messages are "key: value" lines too, and
 import re
 from itertools import groupby
 
-from chatcompact.text.markup.fields import FRAME, GAME_KEY, SEPARATOR, fields_in, fields_of, is_status_title, one_line
+from chatcompact.text.markup.fields import (
+    FRAME,
+    GAME_KEY,
+    ROLE_PLAY,
+    SEPARATOR,
+    ends_in_colon,
+    fields_in,
+    fields_of,
+    is_status_title,
+    one_line,
+)
 from chatcompact.text.markup.kinds import LeftOut
 
 # A status bar has these, but so has an appointment.
@@ -22,7 +32,6 @@ _PLAIN_TITLE = re.compile(r"\W*(?:(?:your |current )*(?:status|stats)|(?:当前|
 _SET_APART = re.compile(r"\s*+(?:```|[-=─━—*_]{3}|[>`\[【]|\**[\u2300-\u27bf\U0001f300-\U0001faff])")
 _LONGEST_LINE = 400
 _MOST_FIELDS = 40
-_SCENE_CHARACTERS = 300  # A reply with this much prose is more than a confirmation.
 
 
 def without_status(text: str, left_out: list[LeftOut], *, previous: str) -> str:
@@ -33,11 +42,12 @@ def without_status(text: str, left_out: list[LeftOut], *, previous: str) -> str:
     if field_count == 0 or (field_count == 1 and not any(map(is_status_title, all_lines))):
         return text
     runs = _runs(all_lines)
+    is_role_play = bool(ROLE_PLAY.search(text))
     kept: list[str] = []
     for number, (has_fields, lines) in enumerate(runs):
         before = runs[number - 1][1][-1] if number else ""
         is_last = number == len(runs) - 1
-        if has_fields and _is_status(lines, before, is_last=is_last, previous=previous, message_length=len(text)):
+        if has_fields and _is_status(lines, before, previous, is_last=is_last, is_role_play=is_role_play):
             left_out.append(LeftOut("status", one_line(lines)))
         else:
             kept += lines
@@ -74,60 +84,57 @@ def _is_talk(paragraph: list[str]) -> bool:
     return not any(_is_figure(value) for _, value in fields)
 
 
-def _is_status(lines: list[str], before: str, *, is_last: bool, previous: str, message_length: int) -> bool:
-    """`before` is the line of prose above the run, if there is one."""
+def _is_status(lines: list[str], before: str, previous: str, *, is_last: bool, is_role_play: bool) -> bool:
+    """`before` is the line of prose above the run, if there is one, and `previous` the reply before."""
     fields = fields_of(lines)
-    if fields and any(map(_is_heading, lines)):
-        return True
     keys = [key for key, value in fields if value]
-    if len(keys) < 2 or _is_record(keys):
-        return False
     game_keys = sum(bool(GAME_KEY.search(key)) for key in keys)
     scene_keys = sum(bool(_SCENE_KEY.search(key)) for key in keys)
-    at_edge = is_last or not before
-    prose_length = message_length - sum(len(line) + 1 for line in lines)
+    for title in filter(is_status_title, lines if fields else ()):
+        # "Project status" and "Flight status:" head facts.
+        if game_keys or _PLAIN_TITLE.fullmatch(title) or (is_role_play and not ends_in_colon(title)):
+            return True
+    if len(keys) < 2 or _is_record(keys, game_keys):
+        return False
     if _is_introduced(lines, before):
-        return game_keys > 0 and _repeats(fields, previous, within_scene=False)
-    if game_keys > 1 or (game_keys and at_edge):
+        return game_keys > 0 and _repeats(fields, previous, is_role_play=False)
+    if game_keys > 1 or (game_keys and (is_last or not before)):
         return True
-    is_bar = any(SEPARATOR.search(line) for line in lines)
-    is_header = not before and prose_length > _SCENE_CHARACTERS
-    is_set_apart = is_bar or is_header or (at_edge and any(map(_SET_APART.match, lines)))
-    if is_set_apart and 2 * (game_keys + scene_keys) >= len(keys):
+    is_mostly_scene = 2 * (game_keys + scene_keys) >= len(keys)
+    if is_mostly_scene and _is_set_apart(lines, is_first=not before, is_last=is_last, is_role_play=is_role_play):
         return True
     is_tally = game_keys or scene_keys or any(_is_figure(value) for _, value in fields)
-    return bool(is_tally) and _repeats(fields, previous, within_scene=prose_length > _SCENE_CHARACTERS)
+    return bool(is_tally) and _repeats(fields, previous, is_role_play=is_role_play)
 
 
-def _is_heading(line: str) -> bool:
-    """Tell "Status:" and "## Mira's status" from "Flight status:", which introduces something."""
-    return is_status_title(line) and (not _ends_in_colon(line) or bool(_PLAIN_TITLE.fullmatch(line)))
+def _is_set_apart(lines: list[str], *, is_first: bool, is_last: bool, is_role_play: bool) -> bool:
+    """Whether the run stands outside the prose, as a scene's header or footer does."""
+    is_bar = any(map(SEPARATOR.search, lines))
+    if not is_role_play:
+        return is_bar and is_first
+    return is_bar or is_first or (is_last and any(map(_SET_APART.match, lines)))
 
 
 def _is_introduced(lines: list[str], before: str) -> bool:
     """Whether the prose hands over to the run, as "The poster reads:" does, and a label such as "Mira:" does not."""
     first = next(filter(_has_text, lines))
     is_sentence = first.count(" ") > 0 or len(first.strip(FRAME)) > 5
-    return _ends_in_colon(before) or (_ends_in_colon(first) and is_sentence)
+    return ends_in_colon(before) or (ends_in_colon(first) and is_sentence)
 
 
-def _ends_in_colon(line: str) -> bool:
-    return line.rstrip(FRAME).endswith((":", "："))
-
-
-def _is_record(keys: list[str]) -> bool:
+def _is_record(keys: list[str], game_keys: int) -> bool:
     """Whether the keys are those of a booking or a letter, or count off the days of a plan."""
     numbered = sum(bool(re.search(r"\d|第.[天日]", key)) for key in keys)
     has_record_key = any(map(_RECORD_KEY.search, keys))
-    return (numbered > 1 or has_record_key) and sum(bool(GAME_KEY.search(key)) for key in keys) < 2
+    return (numbered > 1 or has_record_key) and game_keys < 2
 
 
 def _is_figure(value: str) -> bool:
     return bool(re.match(r"[-+$¥]?\d|[零一二两三四五六七八九十百千]+[^\W\d]?$", value))
 
 
-def _repeats(fields: list[tuple[str, str]], previous: str, *, within_scene: bool) -> bool:
-    """Whether the last reply had the same fields. A second booking has too, but is no scene and has all new values."""
+def _repeats(fields: list[tuple[str, str]], previous: str, *, is_role_play: bool) -> bool:
+    """Whether the last reply had the same fields. A second booking has too, but with all new values."""
     keys = {key for key, _ in fields}
     if len(keys) < len(fields) or len(keys) > _MOST_FIELDS:
         return False
@@ -135,4 +142,4 @@ def _repeats(fields: list[tuple[str, str]], previous: str, *, within_scene: bool
         return False  # Speakers in a script repeat too, but they speak in sentences.
     ending = previous[-4000:]
     unchanged = any(value in ending for _, value in fields if value)
-    return all(key in ending for key in keys) and (within_scene or unchanged)
+    return all(key in ending for key in keys) and (is_role_play or unchanged)

@@ -28,14 +28,15 @@ _MARKER = re.compile(
 # What is left of thinking when a server strips the tokens around it, or a model sets it off in plain text.
 _LEADING_THOUGHT = re.compile(
     r"\s*+(?:analysis.*?assistantfinal|Here(?: is|'s) my thought process:.*?Here(?: is|'s) my response:"
-    r"|```think(?:ing)?\n.*?\n```|Thinking\.\.\.\n.*?\.\.\.done thinking\.)",
+    r"|```think(?:ing)?\n.*?\n```|Thinking\.\.\.\n.*?\.\.\.done thinking\."
+    r"|\*?Thinking\.\.\.\*?\n++(?:>[^\n]*+\n++)++)",
     re.DOTALL,
 )
 _TEMPLATE_TOKEN = re.compile(
     r"(?<!`)(?:<\|start\|>assistant|<\|(?:message|return|im_end|eot_id|(?:START|END)_RESPONSE"
     r"|(?:begin|end)_of_solution)\|>|<end_of_turn>|<turn\|>)(?!`)"
 )
-_SENTENCE_SO_FAR = re.compile(r"[\w,，(（:：] ?\**\Z")
+_SENTENCE_SO_FAR = re.compile(r"(?:[\w,:] |[(，（：一-鿿] ?)\**\Z")
 _SENTENCE_GOES_ON = re.compile(r"\**(?: [a-z(]|[,.;)，。、）]|\s?(?:标签|標籤|标记|和|与|之[前后间]))")
 
 
