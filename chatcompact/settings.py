@@ -58,7 +58,7 @@ class Settings:
 
     @property
     def tags(self) -> Tags:
-        return Tags(drop=_tag_names(self.drop_tags), keep=_tag_names(self.keep_tags))
+        return Tags.named(self.drop_tags, self.keep_tags)
 
     def instructions(self) -> str | None:
         """The text of the user's own prompt for chapter notes."""
@@ -68,8 +68,3 @@ class Settings:
             return Path(self.prompt).expanduser().read_text("utf-8-sig")
         except (OSError, UnicodeDecodeError) as error:
             raise SettingsError(f"cannot read the prompt file {self.prompt}: {error}") from error
-
-
-def _tag_names(text: str) -> frozenset[str]:
-    """ "<Status>, plan" -> {"status", "plan"}"""
-    return frozenset(name.strip("<>/") for name in text.lower().replace(",", " ").split())

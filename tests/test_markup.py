@@ -267,7 +267,7 @@ def test_the_user_can_name_what_to_drop(block):
 
 @pytest.mark.parametrize("tag", ["thoughts", "status", "choices", "script"])
 def test_the_user_can_name_what_to_keep(tag):
-    assert story_of(f"<{tag}>HP: 7\nMood: calm</{tag}>", tags=Tags.named(keep=[tag])) == Story("HP: 7\nMood: calm")
+    assert story_of(f"<{tag}>HP: 7\nMood: calm</{tag}>", tags=Tags.named(keep=tag)) == Story("HP: 7\nMood: calm")
 
 
 @pytest.mark.parametrize(

@@ -22,3 +22,10 @@ def test_the_summariser_is_given_the_story(tmp_path, model, messages, sent, not_
     ]
     Compactor(model="m", base_url=model.url).summarize(read_chat(write_chat(tmp_path / "chat.jsonl", rows)))
     assert sent in model.requests[0].text and not_sent not in model.requests[0].text
+
+
+def test_the_users_tags_decide(tmp_path, model):
+    reply = "<details><summary>GM plan</summary>Sink it.</details>Odo rows.<thoughts>She is rich.</thoughts>"
+    compactor = Compactor(model="m", base_url=model.url, drop_tags="ooc, GM plan", keep_tags="thoughts")
+    compactor.summarize(read_chat(write_chat(tmp_path / "chat.jsonl", [{"name": "Odo", "mes": reply}])))
+    assert "She is rich." in model.requests[0].text and "Sink" not in model.requests[0].text

@@ -1,6 +1,5 @@
 """What can be left out of the story, and the user's say in it."""
 
-from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 Kind = Literal["thinking", "status", "menu", "picture", "code", "reminder", "dropped"]
@@ -19,15 +18,14 @@ class Tags(NamedTuple):
     keep: frozenset[str] = frozenset()
 
     @classmethod
-    def named(cls, drop: str | Iterable[str] | None = None, keep: str | Iterable[str] | None = None) -> "Tags":
-        """From names as a user types them: "<Plan>, ooc" or ["plan", "ooc"]."""
+    def named(cls, drop: str = "", keep: str = "") -> "Tags":
+        """From names as a user types them: "<Plan>, ooc"."""
         return cls(_names(drop), _names(keep))
 
 
 NO_TAGS = Tags()
 
 
-def _names(typed: str | Iterable[str] | None) -> frozenset[str]:
-    listed = typed if isinstance(typed, str) else ",".join(typed or ())
+def _names(listed: str) -> frozenset[str]:
     names = {name.strip(" </>").lower() for name in listed.replace("，", ",").split(",")}
     return frozenset(names - {""})
