@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from chatcompact.memory.chapters import Passage
 from chatcompact.memory.volumes import VolumeCache, by_volume
+from chatcompact.text.cast import context_of
 from chatcompact.text.salience import weight_of
 from chatcompact.text.sentences import Sentence
-from chatcompact.text.voices import Voices
+from chatcompact.text.voices import with_speakers
 from chatcompact.text.words import is_pair, keys
 from chatcompact.tokens import rough_tokens
 
@@ -59,8 +60,8 @@ class Index:
     def entries(self, number: int) -> list[Entry]:
         """A message's sentences."""
         if number not in self._entries:
-            scene = [(each.speaker, each.text) for each in self.passages[max(0, number - _SCENE_MESSAGES) : number + 1]]
-            found = Voices(scene).sentences_of(len(scene) - 1)
+            scene = self.passages[max(0, number - _SCENE_MESSAGES) : number + 1]
+            found = with_speakers(scene, context_of(scene))[-1]
             self._entries[number] = [Entry(sentence, keys(sentence.text), _promise(sentence)) for sentence in found]
         return self._entries[number]
 

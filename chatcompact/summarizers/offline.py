@@ -19,7 +19,7 @@ from chatcompact.text.sentences import Sentence
 from chatcompact.text.voices import with_speakers
 from chatcompact.text.words import has_han
 
-VERSION = 2  # Part of every key: raise it when the notes change.
+VERSION = 3  # Part of every key: raise it when the notes change.
 
 _KEPT_SHARE = 0.3
 _LEAST_CHARACTERS = 600

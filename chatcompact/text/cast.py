@@ -1,49 +1,109 @@
 """The people of one story, found once for notes, recall and lorebook keys alike.
 
-What it says of a place in the story never depends on a later message.
+What it says of a place in the story never depends on a later message, and it reads only as far as it is asked about.
 """
 
-from collections import Counter
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import chain
 
-from chatcompact.memory.chapters import Chapter, Chapters
-from chatcompact.memory.volumes import VolumeCache
+from chatcompact.memory.chapters import Chapter, Chapters, Passage
+from chatcompact.memory.volumes import VolumeCache, by_volume
+from chatcompact.text import clues
+from chatcompact.text.introductions import introduction
+from chatcompact.text.roster import Person, Roster
 from chatcompact.text.sentences import Sentence
-from chatcompact.text.voices import Context, Voices
+from chatcompact.text.voices import Context, with_speakers
 
-__all__ = ["Cast", "Context", "Person"]
+__all__ = ["Cast", "Context", "Person", "context_of"]
 
 _SCENE_MESSAGES = 4  # How far back to look for who "she" is.
-
-
-class Person(NamedTuple):
-    name: str
-    other_names: tuple[str, ...] = ()  # "Pell" and "the steward", for Osric Pell.
-    introduction: str = ""  # The story's own words on who this is.
-    first_message: int = 0
+_REMEMBERED_MESSAGES = 12  # How long after someone was last named "the doctor" still means them.
+_INTRODUCED_WITHIN = 6  # Messages, either side of the one that shows somebody to be a person.
 
 
 class Cast:
     def __init__(self, story: Chapters, volume_cache: VolumeCache) -> None:
         self._story = story
+        self._volume_cache = volume_cache
+        self._roster = Roster()
+        self._introductions: dict[tuple[Person, int], Person] = {}
 
     def rewind(self, length: int) -> None:
         """Forget all that was learnt from the messages after the first `length`."""
+        self._roster.rewind(length)
+        self._introductions = {key: person for key, person in self._introductions.items() if key[1] <= length}
 
     def people(self, stop: int) -> list[Person]:
         """Those in the first `stop` messages, the most prominent first."""
-        turns = Counter(passage.speaker for passage in self._story.passages[:stop] if passage.role != "system")
-        return [Person(name) for name, _ in turns.most_common()]
+        self._read(stop)
+        return self._ranked(set(self._roster.known(stop).values()), 0, stop)
 
     def around(self, chapter: Chapter) -> list[Person]:
         """Those who are in a chapter or were just before it, the most prominent first."""
-        return [Person(name) for name in dict.fromkeys(passage.speaker for passage in chapter.passages)]
+        start = max(0, chapter.start - _SCENE_MESSAGES)
+        return self._ranked(self._named(start, chapter.stop, since=start), start, chapter.stop)
 
     def context(self, chapter: Chapter) -> Context:
         """All that reading a chapter takes from the story before it. It is part of a cache key."""
-        return ()
+        return self._context(chapter.start, chapter.stop)
 
     def sentences(self, index: int) -> list[Sentence]:
         """A message's sentences, with their speakers."""
-        passages = self._story.passages[max(0, index - _SCENE_MESSAGES) : index + 1]
-        return Voices([(passage.speaker, passage.text) for passage in passages]).sentences_of(len(passages) - 1)
+        start = max(0, index - _SCENE_MESSAGES)
+        return with_speakers(self._story.passages[start : index + 1], self._context(start, index + 1))[-1]
+
+    def _context(self, start: int, stop: int) -> Context:
+        people = self._named(start, stop, since=max(0, start - _REMEMBERED_MESSAGES))
+        # Without their message numbers, which would all change when an earlier message is deleted.
+        return tuple(sorted(Person(each.name, each.other_names, gender=each.gender) for each in people))
+
+    def _named(self, start: int, stop: int, *, since: int) -> set[Person]:
+        self._read(stop)
+        known = self._roster.known(stop)
+        passages = self._story.passages[start:stop]
+        names = {passage.speaker for passage in passages}.union(*self._roster.clues[since:stop])
+        text = "".join(passage.text for passage in passages)
+        names.update(name for name in known if name >= "\u3040" and name in text)
+        return {known[name] for name in names if name in known}
+
+    def _ranked(self, people: set[Person], start: int, stop: int) -> list[Person]:
+        ranked = sorted(people, key=lambda person: (-self._roster.prominence(person, start, stop), person))
+        return [self._introduced(person, stop) for person in ranked]
+
+    def _introduced(self, person: Person, stop: int) -> Person:
+        names = (person.name, *person.other_names)
+        first = min(
+            [person.first_message, *(self._roster.sightings(name)[0] for name in names if self._roster.sightings(name))]
+        )
+        stop = min(stop, person.first_message + _INTRODUCED_WITHIN)
+        if (person, stop) not in self._introductions:
+            near = {
+                *range(max(0, first - 2), first + 3),
+                *range(max(0, person.first_message - _INTRODUCED_WITHIN), stop),
+            }
+            words, epithet = introduction(
+                names, (self._story.passages[each].text for each in sorted(near) if each < stop)
+            )
+            other_names = (*person.other_names, epithet) if epithet else person.other_names
+            self._introductions[person, stop] = Person(person.name, other_names, words, first, person.gender)
+        return self._introductions[person, stop]
+
+    def _read(self, stop: int) -> None:
+        start = len(self._roster.clues)
+        passages = self._story.passages[start:stop]
+        texts = [passage.text for passage in passages]
+        volumes = by_volume(self._volume_cache, f"clues {clues.VERSION}", start, texts, _clues)
+        for passage, found in zip(passages, chain.from_iterable(volumes), strict=True):
+            self._roster.learn(passage.speaker, passage.role, found)
+
+
+def context_of(passages: Sequence[Passage]) -> Context:
+    """For passages that stand alone."""
+    roster = Roster()
+    for passage in passages:
+        roster.learn(passage.speaker, passage.role, clues.clues_in(passage.text))
+    return tuple(sorted(set(roster.known(len(passages)).values())))
+
+
+def _clues(start: int, texts: Sequence[str]) -> list[clues.Clues]:
+    return [clues.clues_in(text) for text in texts]

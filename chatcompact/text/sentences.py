@@ -1,17 +1,36 @@
-"""Cut story text into sentences, and tell speech from narration in the ways that role-players mark them."""
+"""Cut story text into sentences, and tell speech from narration in the ways that writers mark them.
+
+    "Pay," he says, "or walk." The gate shuts.    ->    he says, | "Pay, or walk." | The gate shuts.
+
+Who speaks is left to `voices`, unless the text is a script that says so itself. Time is linear in the text.
+"""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
+
+from chatcompact.text.person_words import SAYS
 
 _LONGEST_SENTENCE = 400  # Characters. Anything longer has no punctuation to speak of, and is cut at a space.
 _LONGEST_SPEECH = 10_000  # Joining copies it, so an endless one would take quadratic time.
 
-# A line of a script: a name, then a quotation that is the whole line, or else the start of one or of an action.
-_SCRIPT_LINE = re.compile(
-    r"\**+([A-Z][\w'.-]*+(?: [A-Z][\w'.-]*+){0,2}+|\w{2,4}(?=：))\**+(?::\**+ |：)(?:\"([^\"]*+)\"$|(?=[\"“「*]))"
+_SCRIPT_LABEL = re.compile(
+    r"\**+([^\W\d_a-z][\w'.-]{0,30}+(?: [^\W\d_a-z][\w'.-]{0,30}+){0,3}+)\**+:\**+ (?=[\"“「『«*])"
 )
-# A quotation is speech if it ends as speech does; a title or a quoted word is part of its sentence.
-_SPEECH = re.compile(r'["“「]([^"“”「」]*+(?<=[,.!?…—~\-*)，。！？～]))["”」]')
+# Speech that goes on in the next paragraph is left open. An apostrophe closes nothing.
+_QUOTATION = re.compile(
+    r'"[^"”]*+(?:["”]|$)|“[^“”"]*+(?:[”"]|$)|「[^「」]*+(?:」|$)|『[^『』]*+』|«[^«»]*+»|»[^«»]*+«|„[^„“”]*+[“”]'
+    r"|‘(?:[^‘’]++|(?<=[a-zA-Z])’|’(?=[a-z]))*+’|'(?<!\w')(?:[^']++|(?<=\w)')*+'"
+)
+_CLOSERS = "\"”」』»«“’'"
+_STOPS = tuple(",.!?…—~-*)，。！？～")
+_BEFORE_SPEECH = (*_STOPS, *":：）>]", *_CLOSERS)
+_TAG_FOLLOWS = re.compile(rf"[,.，。]?(?: ?[*（]|\s*$| (?:\w+ )?(?:{SAYS})\b|\w{{1,8}}[说說道问問])|, ")
+_DASH_LINE = re.compile(r"[—–―] ?(\w.*[.!?…])\s*$")
+_DASH_TAG = re.compile(
+    r"(?:(?<=[,.!?…]) [—–―] ?| [—–―](?=\w))([^—–―]++)(?:[—–―][.,]?|$)"
+    rf"|(?<=[,!?]) ((?:(?:he|she|[A-Z]\w+) (?:{SAYS})|(?:{SAYS}) [A-Z]\w+)\b[^.,]*+[.,])"
+)
 # Stars or brackets mark an action if they open between sentences; within one they are emphasis or an aside.
 _ACTION = re.compile(
     r"(?:^|(?<=[.!?…~] )|(?<=[.。！？…～])|(?=\*(?:I |我)))"
@@ -23,18 +42,23 @@ _SENTENCE_GAP = re.compile(
     r" (?<=[.!?] )(?<!\b[A-Z]\. )(?<!\b[MD]r\. )(?<!\bMrs\. )(?<!\b[MS][st]\. )(?<!\.\. ) *+(?![a-z])"
 )
 _UNSPACED_SENTENCE = re.compile(r"(?:[^。！？।]++|(?<![。！？])[。！？]++[”」』）])++[。！？।]*+")
+_BARE_TAG = re.compile(rf"(?:\S+ ){{0,3}}(?:{SAYS})(?: \S+){{0,2}}[.,:]|.{{1,8}}(?:：|[说說道问問][。，])")
+
+_Span = tuple[str, bool]  # Some text, and whether it is spoken.
 
 
 class Sentence(NamedTuple):
     text: str
     spoken: bool
     paragraph: int
-    speaker: str
+    speaker: str  # Who says it, or tells it in the first person. "" if that is not known.
 
     @property
     def is_tag(self) -> bool:
         """Whether it is a bare "she says abruptly", which means nothing without its speech."""
-        return not self.spoken and self.text[0].islower() and self.text.count(" ") < 4
+        if self.spoken:
+            return False
+        return (self.text[0].islower() and self.text.count(" ") < 4) or bool(_BARE_TAG.fullmatch(self.text))
 
     @property
     def line(self) -> str:
@@ -43,14 +67,15 @@ class Sentence(NamedTuple):
 
 
 def sentences(text: str, author: str = "") -> list[Sentence]:
-    """The speaker is the author, unless the text is a script that names its own."""
-    spans_of = _quoted_spans if _SPEECH.search(text) else _starred_spans
+    """Where a text marks its speech, the rest is narration. Where it does not, all but its actions is speech."""
+    spans_of: Callable[[str], list[_Span]] = _marked_spans if marks_speech(text) else _unmarked_spans
     found: list[Sentence] = []
     for number, paragraph in enumerate(text.split("\n")):
-        if label := _SCRIPT_LINE.match(paragraph):
-            speaker, spans = label[1], [(label[2], True)] if label[2] else spans_of(paragraph[label.end() :])
-        else:
-            speaker, spans = author, spans_of(paragraph) if paragraph else []
+        if not paragraph:
+            continue
+        label = _SCRIPT_LABEL.match(paragraph)
+        spans = _script_spans(paragraph[label.end() :]) if label else spans_of(paragraph)
+        speaker = label[1] if label else author
         for span, spoken in spans:
             for piece in _pieces(span):
                 if piece := piece.strip():
@@ -58,8 +83,61 @@ def sentences(text: str, author: str = "") -> list[Sentence]:
     return found
 
 
-def without_speech(text: str) -> str:
-    return _SPEECH.sub("\n", text)
+def marks_speech(text: str) -> bool:
+    """Whether a text sets any speech apart, with quotation marks or dashes."""
+    for paragraph in text.split("\n"):
+        if _DASH_LINE.match(paragraph) or any(map(_is_speech, _QUOTATION.finditer(paragraph))):
+            return True
+    return False
+
+
+def _script_spans(line: str) -> list[_Span]:
+    if line[0] == line[-1] == '"' and line.count('"') == 2:
+        return [(line[1:-1], True)]
+    return _marked_spans(line) if marks_speech(line) else _unmarked_spans(line)
+
+
+def _marked_spans(paragraph: str) -> list[_Span]:
+    spans: list[_Span] = []
+    if dashed := _DASH_LINE.match(paragraph):
+        for index, span in enumerate(_DASH_TAG.split(dashed[1])):
+            if span:
+                spans.append((span, index % 3 == 0))
+        return spans
+    end = 0
+    for quotation in filter(_is_speech, _QUOTATION.finditer(paragraph)):
+        between, speech = paragraph[end : quotation.start()].lstrip(",.，。"), _words_of(quotation)
+        if spans and speech[0].islower() and spans[-1][0].endswith(",") and len(spans[-1][0]) < _LONGEST_SPEECH:
+            speech = f"{spans.pop()[0]} {speech}"  # Its tag only interrupts it.
+        if between:
+            spans.append((between, False))
+        spans.append((speech, True))
+        end = quotation.end()
+    if end < len(paragraph):
+        spans.append((paragraph[end:].lstrip(",.，。") if end else paragraph, False))
+    return spans
+
+
+def _is_speech(quotation: re.Match[str]) -> bool:
+    """A title, a quoted word or the text of a sign is part of the sentence that it stands in."""
+    paragraph, start = quotation.string, quotation.start()
+    before, words = paragraph[max(0, start - 3) : start].rstrip(), _words_of(quotation)
+    if not words or (before and not before.endswith(_BEFORE_SPEECH)):
+        return False
+    if words.endswith(_STOPS):
+        return True
+    return not words[0].islower() and bool(_TAG_FOLLOWS.match(paragraph, quotation.end()))
+
+
+def _words_of(quotation: re.Match[str]) -> str:
+    marked = quotation[0]
+    return marked[1 : -1 if marked[-1] in _CLOSERS else None].strip()
+
+
+def _unmarked_spans(paragraph: str) -> list[_Span]:
+    if "*" not in paragraph and "（" not in paragraph:
+        return [(paragraph, True)]
+    return [(span, index % 3 == 0) for index, span in enumerate(_ACTION.split(paragraph)) if span]
 
 
 def _pieces(span: str) -> list[str]:
@@ -67,32 +145,11 @@ def _pieces(span: str) -> list[str]:
     if not span.isascii():
         pieces = [sentence for piece in pieces for sentence in _UNSPACED_SENTENCE.findall(piece)]
     if len(span) > _LONGEST_SENTENCE:
-        pieces = [part for piece in pieces for part in (_wrapped(piece) if len(piece) > _LONGEST_SENTENCE else [piece])]
+        pieces = [part for piece in pieces for part in _wrapped(piece)]
     return pieces
 
 
-def _quoted_spans(paragraph: str) -> list[tuple[str, bool]]:
-    """In "Pay," he says, "or walk." the two halves of the speech are one sentence."""
-    spans: list[tuple[str, bool]] = []
-    for index, span in enumerate(_SPEECH.split(paragraph)):
-        spoken = index % 2 == 1
-        if spoken and index > 1 and span[:1].islower() and _runs_on(spans[-2][0]):
-            spans[-2] = (f"{spans[-2][0]} {span}", True)
-            spans.append(spans.pop(-2))
-        else:
-            spans.append((span, spoken))
-    return spans
-
-
-def _runs_on(speech: str) -> bool:
-    return speech.endswith(",") and len(speech) < _LONGEST_SPEECH
-
-
-def _starred_spans(paragraph: str) -> list[tuple[str, bool]]:
-    if "*" not in paragraph and "（" not in paragraph:
-        return [(paragraph, True)]
-    return [(span, index % 3 == 0) for index, span in enumerate(_ACTION.split(paragraph)) if span]
-
-
 def _wrapped(text: str) -> list[str]:
+    if len(text) <= _LONGEST_SENTENCE:
+        return [text]
     return re.findall(rf".{{1,{_LONGEST_SENTENCE}}}(?:[\s，、；]|$)|.{{{_LONGEST_SENTENCE}}}", text)

@@ -1,49 +1,51 @@
-"""Work out who speaks each sentence. A role-play reply voices side characters as well as its own.
+"""Work out who speaks each sentence, on evidence alone. A role-play reply voices side characters as well as its own.
 
     Orrin's message:  *Petra frowns.* "The boat is mine," *she says.*    ->    Petra: The boat is mine
 
-A sentence belongs to the message's author unless the narration points to someone else.
+The evidence, from the strongest: a script's label, giving one's name, a tag, an action in the same paragraph, and the
+narration just before. Where there is none, nobody is named.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
 
+from chatcompact.chat import UNNAMED
 from chatcompact.memory.chapters import Passage
-from chatcompact.text.sentences import Sentence, sentences, without_speech
-from chatcompact.text.words import SMALL_CHARACTERS, SMALL_WORDS, is_chinese
+from chatcompact.text.clues import NAME, split_title, without_opener
+from chatcompact.text.person_words import GIVEN_NAMES, SAYS, SURNAMES
+from chatcompact.text.roster import Person, names_a_narrator
+from chatcompact.text.sentences import Sentence, marks_speech, sentences
+from chatcompact.text.stage import Beat, Figure, Stage
 
-UNKNOWN = ("Someone", "某人")
+Context = tuple[Person, ...]  # The people who may be in some passages. A card that is not among them is a narrator.
 
-Context = tuple[str, ...]  # What a chapter takes from the story around it. Only this module looks inside.
-
-# Characters. Each name is looked for in the whole scene, so a pasted book is left out of it, and is all its author's.
-_LONGEST_TURN = 30_000
-
-_SAYS = "says|said|asks|asked|replies|replied|adds|added|whispers|whispered|calls|shouts|shouted|mutters|muttered"
-_PEOPLE = "man|woman|boy|girl|child|widow|lady|stranger|guard|captain|doctor|priest|priestess|king|queen|innkeeper"
-_NAME = r"(?:(?:Dr|Mrs?|Ms)\. )?[A-Z][a-z]+(?: [A-Z][a-z]+)?"
-# The subject is a pronoun, or a name that does something: "Petra frowns", but not "Issel is all steps".
-_SUBJECT = re.compile(
-    rf"(?:(?:And|But|Then|Now|At last) |[A-Z][^,]{{3,50}}, )??"
-    rf"(?:(?P<pronoun>[Hh]e|[Ss]he|His|Her)\b|(?:{_SAYS}) (?P<tagged>{_NAME}|the [a-z]+)"
-    rf"|(?P<titled>[Tt]he(?: [a-z]+){{1,2}}(?= (?:{_SAYS})\b)|The(?: [a-z]+)? (?:{_PEOPLE})(?= [a-z]))"
-    r"|(?P<stranger>Someone|Somebody|An?(?: [a-z,-]+){0,3} (?:man|woman|boy|girl|voice|figure|stranger)\b)"
-    rf"|(?P<name>{_NAME})(?:'s [a-z]| (?:is|was) [a-z]+ing\b| (?!is |was )[a-z]+(?:s|ed|id|ok|ve|ood|at|oke)\b))"
+_MOST_PARAGRAPH_SENTENCES = 200  # Each speech is compared with the rest of its paragraph.
+_TAG_VERB = re.compile(rf"\b(?:{SAYS})\b|[说說道问問][。，]")
+_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me)\b|我")
+_LABEL = re.compile(rf"({NAME}|\w{{2,5}}(?=：))(?:: |：)(?=\S)")
+_GIVES_NAME = re.compile(
+    rf"(?:\b(?:I['’]m|I am|[Mm]y name is|[Nn]ame['’]s|[Cc]all me) (?P<sure>{NAME})(?<!ish)(?<!ese)(?<!an)"
+    rf"|(?:我是|^我叫|，我叫|^在下|鄙人|本人)(?:[^，。你]{{0,6}}的\w{{0,3}}?)?(?P<han>[{SURNAMES}]\w{{1,2}})"
+    rf"|^(?:\w{{2,3}}，|[^\x00-\u3000]{{2}})??(?P<bare>[A-Z][a-z]++ {NAME}|[{SURNAMES}]\w{{2}}))[.,!，。！]"
 )
-_INTRODUCED = re.compile(rf"an (?<=man )(?:named|called) ({_NAME})")  # "a stooping man named Harl"
-_SURNAMES = (
-    "老小阿王李张刘陈杨黄赵吴周徐孙马朱胡郭何高林罗郑梁谢宋唐许韩冯邓曹彭曾肖田董袁潘于蒋蔡余杜叶程苏魏吕丁任沈姚卢姜崔钟"
-    "谭陆汪范金石廖贾夏韦傅方白邹孟熊秦邱江尹薛闫段雷侯龙史陶黎贺顾毛郝龚邵万钱严覃武戴莫孔向汤常温康施文牛樊葛邢安齐易乔"
-    "伍庞颜倪庄聂章鲁岳翟殷詹申欧耿关兰焦俞左柳甘祝包宁尚符舒阮柯纪梅童凌毕单季裴霍涂成苗谷盛曲翁冉骆蓝路游辛靳管柴蒙鲍华楚慕萧"
-    "屠仇闵岑卫邬宋祁狄容洛闻晏秋卓蔺池巫沐墨云花燕冷南"
-)
-_HAN_SUBJECT = re.compile(rf"(?P<pronoun>[他她])(?!们)|(?P<name>[{_SURNAMES}][^\W{SMALL_CHARACTERS}]{{1,2}})")
-_PRONOUN = r"(\b(?:[Ss]?[Hh]e|[Hh]er|[Hh]is)\b|[他她](?!们))"
-_FEMININE = ("she", "her", "她")
-_WOMAN = re.compile(
-    r"\b(?:Madame?|Lady|Miss|Mrs|Ms|Widow|Mother|Aunt|Queen|Princess|Sister|woman|girl|widow|lady|priestess|queen)\b|[婶娘姐姨婆妈嫂]|夫人|太太"
-)
+
+
+@dataclass
+class _Line:
+    sentence: Sentence
+    speaker: Figure | None = None
+    beat: Beat = field(default_factory=lambda: Beat([], []))
+
+    @property
+    def leads_in(self) -> bool:
+        return self.sentence.text.endswith((":", "：", ",", "，"))
+
+    @property
+    def is_tag(self) -> bool:
+        return self.sentence.text[0].islower() or bool(_TAG_VERB.search(self.sentence.text, 0, 40))
 
 
 def with_speakers(passages: Sequence[Passage], context: Context) -> list[list[Sentence]]:
@@ -51,105 +53,212 @@ def with_speakers(passages: Sequence[Passage], context: Context) -> list[list[Se
 
     This takes several times as long as `sentences`, so leave it until a chapter's lines are known to be wanted.
     """
-    voices = Voices([(passage.speaker, passage.text) for passage in passages])
-    return [
-        [each._replace(speaker="") if each.speaker in UNKNOWN else each for each in voices.sentences_of(number)]
-        for number in range(len(passages))
-    ]
+    stage = Stage(context)
+    marked = [marks_speech(passage.text) for passage in passages]
+    leaning: Counter[str] = Counter()  # Above zero for an author who usually marks speech, as prose does.
+    for passage, is_marked in zip(passages, marked, strict=True):
+        leaning[passage.speaker] += 1 if is_marked else -1
+        if passage.role == "user":
+            stage.player = stage.figures.get(passage.speaker)
+    messages: list[list[_Line]] = []
+    for passage in passages:
+        lines = [_Line(sentence) for sentence in sentences(passage.text)]
+        author = stage.figures.get(passage.speaker)
+        if passage.role == "user":
+            stage.begin(author or Figure(passage.speaker), is_player=True)
+            _read_own_words(lines, stage)
+        elif leaning[passage.speaker] < 0 and (author or passage.speaker == UNNAMED["assistant"]):
+            stage.begin(author, is_player=False)
+            _read_own_words(lines, stage)
+        else:
+            stage.begin(author, is_player=False)
+            _read_prose(
+                lines, stage, is_marked=marked[len(messages)], has_voice=bool(author and not leaning[passage.speaker])
+            )
+        messages.append(lines)
+    # Only now, since somebody may give their name a message after they first speak.
+    return [[_told(line) for line in lines] for lines in messages]
 
 
-class Voices:
-    """Follows who is in the scene through a run of messages, given as (author, text)."""
+def _told(line: _Line) -> Sentence:
+    text, spoken, paragraph, _ = line.sentence
+    return Sentence(text, spoken, paragraph, line.speaker.label if line.speaker else "")
 
-    def __init__(self, messages: Sequence[tuple[str, str]]) -> None:
-        self._messages = messages
-        self._scene = [(author, text) for author, text in messages if len(text) <= _LONGEST_TURN]
-        self._text = "\n".join(text for _, text in self._scene)
-        self._authors = sorted({author for author, _ in messages})
-        self._author = ""
-        self._others: list[str] = []  # The subjects named in this message since its author last was.
-        self._leanings: dict[str, int] = {}
-        self._names: dict[str, str] = {}
 
-    def sentences_of(self, number: int) -> list[Sentence]:
-        author, text = self._messages[number]
-        found = sentences(text, author)
-        narrated = [sentence for sentence in found if not sentence.spoken and sentence.speaker == author]
-        return list(self._narrated(author, found)) if narrated and len(text) <= _LONGEST_TURN else found
+def _paragraphs(lines: list[_Line], stage: Stage) -> list[list[_Line]]:
+    """Those that need reading. A script's lines are settled here."""
+    paragraphs = []
+    for _, group in groupby(lines, lambda line: line.sentence.paragraph):
+        paragraph = list(group)
+        first = paragraph[0].sentence
+        label = _LABEL.match(first.text)
+        if first.speaker:
+            voice = None if names_a_narrator(first.speaker) else stage.figures.get(first.speaker, Figure(first.speaker))
+        elif label and label[1] in stage.figures:
+            voice = stage.figures[label[1]]
+            paragraph[0].sentence = first._replace(text=first.text[label.end() :], spoken=True)
+        else:
+            size = _MOST_PARAGRAPH_SENTENCES
+            paragraphs += [paragraph[start : start + size] for start in range(0, len(paragraph), size)]
+            continue
+        for line in paragraph:
+            if line.sentence.spoken or _is_own_action(line):
+                line.speaker = voice
+    return paragraphs
 
-    def _narrated(self, author: str, found: list[Sentence]) -> Iterator[Sentence]:
-        self._author, self._others = author, []
-        if author not in self._leanings:
-            self._leanings[author] = self._leaning(author)
-        voice = latest = author
-        for _, group in groupby(found, lambda sentence: sentence.paragraph):
-            paragraph = list(group)
-            speaks = any(sentence.spoken for sentence in paragraph)
-            subjects = [None if each.spoken else self._subject(each.text, speaks) for each in paragraph]
-            # Speech belongs to the subject before it in its paragraph, else the one after, else whoever had the floor.
-            continues = voice == latest and all(sentence.spoken for sentence in paragraph)
-            speaker = next(filter(None, subjects), voice if continues else author)
-            for sentence, subject in zip(paragraph, subjects, strict=True):
-                speaker, latest = subject or speaker, subject or latest
-                voice = speaker if sentence.spoken else voice
-                told = voice if sentence.spoken else subject
-                yield sentence._replace(speaker=told) if told and told != author == sentence.speaker else sentence
 
-    def _subject(self, narration: str, beside_speech: bool) -> str | None:
-        found = (_SUBJECT if narration[0] < "\u3000" else _HAN_SUBJECT).match(narration)
-        subject = None
-        if found and found.lastgroup == "pronoun":
-            subject = self._referent(found["pronoun"].lower() in _FEMININE)
-        elif found and found.lastgroup == "stranger":
-            subject = UNKNOWN[0]
-        elif found and found.lastgroup:
-            subject = self._name(found[found.lastgroup], certain=found.lastgroup != "name", beside_speech=beside_speech)
-        if subject:
-            self._others = [] if subject == self._author else [*self._others[-2:], subject]
-        if introduced := _INTRODUCED.search(narration):
-            self._others.append(introduced[1])
-        return subject
+def _is_own_action(line: _Line) -> bool:
+    """As in "*I nod*" and "*nods*"."""
+    return line.sentence.text[0].islower() or bool(_FIRST_PERSON.search(line.sentence.text))
 
-    def _referent(self, feminine: bool) -> str:
-        """The author, unless the pronoun cannot be theirs or clearly fits whoever was named last."""
-        leaning = self._leanings[self._author]
-        if not leaning or (leaning > 0) == feminine:
-            return self._others[-1] if feminine and self._others and _WOMAN.search(self._others[-1]) else self._author
-        fitting = (name for name in reversed(self._others) if feminine or not _WOMAN.search(name))
-        return next(fitting, None) or UNKNOWN[is_chinese(self._text[:200])]
 
-    def _leaning(self, author: str) -> int:
-        """Above zero if an author seems to be "she", by the pronouns that follow their name or open a sentence."""
-        own = "\n".join(without_speech(text) for speaker, text in self._scene if speaker == author)
-        after_name = re.findall(rf"{re.escape(author)}[^\n]{{0,120}}?{_PRONOUN}", own)
-        opening = re.findall(rf"[\n*。.] ?{_PRONOUN}", f"\n{own}")
-        return sum(1 if pronoun.lower() in _FEMININE else -1 for pronoun in 3 * after_name + opening)
+def _read_own_words(lines: list[_Line], stage: Stage) -> None:
+    """A message in its author's own voice: the player's, or one of a plain chat. It may still quote somebody else."""
+    author, is_player = stage.author, stage.author is stage.player is not None
+    paragraphs = _paragraphs(lines, stage)
+    labelled = [paragraph for paragraph in paragraphs if _LABEL.match(paragraph[0].sentence.text)]
+    narration = [line for line in lines if not line.sentence.spoken]
+    is_first_person = any(_FIRST_PERSON.search(line.sentence.text) for line in narration)
+    for paragraph in paragraphs:
+        if len(labelled) > 1 and not is_player and _LABEL.match(paragraph[0].sentence.text):
+            continue  # Text messages from people whom we do not know.
+        for line in paragraph:
+            if not line.sentence.spoken:
+                line.beat = stage.read(line.sentence.text)
+                is_about_another = any(figure.name and figure is not author for figure in line.beat.subjects[:1])
+                if _is_own_action(line) or (is_player and not is_about_another):
+                    line.speaker = author
+            elif is_player:
+                for figure in stage.named_in(line.sentence.text):
+                    stage.bring_forward(figure)
+        for start, speech in _speeches(paragraph):
+            if is_player or is_first_person:
+                speaker = _tagged(paragraph, start)
+                if speaker and not is_first_person and not _is_named_in(paragraph, speaker, stage):
+                    speaker = None  # A player who writes "he says" means their own character.
+            else:
+                speaker = _tagged(paragraph, start) or _acting(paragraph, start)
+            for line in speech:
+                line.speaker = speaker or author
 
-    def _name(self, words: str, *, certain: bool, beside_speech: bool) -> str:
-        """The name in the words that open a sentence, or "" if they are ordinary words."""
-        is_han = words[0] >= "\u3000"
-        if words not in self._names:
-            name = self._han_name(words) if is_han else self._latin_name(words, certain)
-            if is_han and name not in self._authors and not beside_speech:
-                return ""  # Many words start with a surname's character, but few of those stand beside speech.
-            self._names[words] = name
-        return self._names[words]
 
-    def _latin_name(self, words: str, certain: bool) -> str:
-        first, _, rest = words.partition(" ")
-        if first.lower() == "the" and certain:
-            return f"The {rest}"
-        name = rest if first.lower() in SMALL_WORDS else words
-        last = name.rpartition(" ")[2]
-        for author in self._authors:
-            if last in author.split():
-                return author
-        is_name = certain or (f" {last.lower()}" not in self._text and re.search(f"[a-z,] {last}", self._text))
-        return name if is_name else ""
+def _is_named_in(paragraph: list[_Line], figure: Figure, stage: Stage) -> bool:
+    return any(figure in stage.named_in(line.sentence.text) for line in paragraph if not line.sentence.spoken)
 
-    def _han_name(self, words: str) -> str:
-        for author in self._authors:
-            if words.startswith(author[:3]):
-                return author
-        short, long = self._text.count(words[:2]), self._text.count(words)
-        return "" if short < 2 else words if 4 * long >= 3 * short else words[:2]
+
+def _read_prose(lines: list[_Line], stage: Stage, *, is_marked: bool, has_voice: bool) -> None:
+    if not is_marked and not has_voice:
+        for line in lines:
+            line.sentence = line.sentence._replace(spoken=False)
+    turns: list[Figure | None] = []  # Who spoke in each paragraph with speech.
+    before: list[_Line] = []
+    for paragraph in _paragraphs(lines, stage):
+        is_answer = any(line.sentence.spoken for line in before) and (
+            paragraph[0].sentence.spoken or paragraph[0].is_tag
+        )
+        besides = turns[-1] if is_answer else None
+        for line in paragraph:
+            if not line.sentence.spoken:
+                line.beat = stage.read(line.sentence.text, besides)
+                besides = None if line.beat.subjects else besides
+                if _FIRST_PERSON.search(line.sentence.text):
+                    line.speaker = stage.author
+        spoken = [line for line in paragraph if line.sentence.spoken]
+        for start, speech in _speeches(paragraph):
+            speaker = _tagged(paragraph, start) or _acting(paragraph, start)
+            if not speaker and not any(line.beat.others for line in paragraph):
+                speaker = _holding_the_floor(before, turns, stage)
+            for line in speech:
+                line.speaker = speaker
+        if spoken:
+            _heed_names(spoken, stage)
+            turns.append(spoken[-1].speaker)
+            if spoken[-1].speaker:
+                stage.bring_forward(spoken[-1].speaker)
+        before = paragraph
+
+
+def _speeches(paragraph: list[_Line]) -> list[tuple[int, list[_Line]]]:
+    """Each unbroken run of speech, and where it starts."""
+    speeches = []
+    start = 0
+    for spoken, group in groupby(paragraph, lambda line: line.sentence.spoken):
+        run = list(group)
+        if spoken:
+            speeches.append((start, run))
+        start += len(run)
+    return speeches
+
+
+def _tagged(paragraph: list[_Line], start: int) -> Figure | None:
+    """By "Petra says:" before a speech or "says Petra" after it. One that we cannot follow gives a nameless figure."""
+    if start and paragraph[start - 1].leads_in and paragraph[start - 1].beat.subjects:
+        return paragraph[start - 1].beat.subjects[-1]
+    after = next((line for line in paragraph[start:] if not line.sentence.spoken), None)
+    if after and after.is_tag and not after.sentence.text.endswith((":", "：")):
+        if after.beat.subjects:
+            return after.beat.subjects[0]
+        if _TAG_VERB.search(after.sentence.text, 0, 40) and after.sentence.text[0].islower():
+            return Figure()
+    return None
+
+
+def _acting(paragraph: list[_Line], start: int) -> Figure | None:
+    """Whoever acts before a speech in its paragraph, or else after it."""
+    for line in reversed(paragraph[:start]):
+        if line.beat.subjects:
+            return line.beat.subjects[0]
+    for line in paragraph[start:]:
+        if line.beat.subjects and not line.sentence.text.endswith((":", "：")):
+            return line.beat.subjects[0]
+    return None
+
+
+def _holding_the_floor(before: list[_Line], turns: list[Figure | None], stage: Stage) -> Figure | None:
+    """Who speaks a paragraph that does not say, going by the one before it and by who has spoken in the message."""
+    if not before:
+        return stage.author
+    last = turns[-1] if turns else None
+    is_monologue = len(set(turns)) == 1
+    if any(line.sentence.spoken for line in before):
+        goes_on = is_monologue and last is stage.author and not before[-1].sentence.spoken
+        answers = len(set(turns)) == 2 and turns[-2] is stage.author and last is not stage.author
+        return stage.author if goes_on or answers else None
+    everybody = {figure for line in before for figure in (*line.beat.subjects, *line.beat.others)}
+    subjects = [figure for line in before for figure in line.beat.subjects[:1] if figure is not stage.player]
+    if not subjects:
+        return last if is_monologue and everybody <= {last, stage.player} else None
+    if subjects[-1] is last or subjects[-1] is stage.author:
+        return subjects[-1]
+    # Once somebody else has spoken, the narration may be only a glance at a listener.
+    has_rival = bool(turns) and (last is None or bool(last.name))
+    return subjects[-1] if len(everybody) == 1 and before[-1].beat.subjects and not has_rival else None
+
+
+def _heed_names(spoken: list[_Line], stage: Stage) -> None:
+    """Whoever gives a name as their own is that person."""
+    for line in spoken:
+        speaker, figure = line.speaker, _self_named(line, stage)
+        if figure:
+            if speaker and not speaker.name and speaker.could_be(figure.gender):
+                speaker.name, figure.noun, figure.gender = figure.name, speaker.noun, figure.gender or speaker.gender
+            for each in spoken:
+                if each.speaker is speaker:
+                    each.speaker = figure
+            return
+
+
+def _self_named(line: _Line, stage: Stage) -> Figure | None:
+    found = _GIVES_NAME.search(line.sentence.text)
+    if not found:
+        return None
+    name = found["sure"] or found["han"] or found["bare"]
+    figure = stage.figures.get(name)
+    is_nameless = line.speaker is not None and not line.speaker.name
+    if (figure and figure is stage.player) or without_opener(name) != name:
+        return None
+    if found["bare"] and (not is_nameless or split_title(name)[0] or (figure and stage.has_shown(figure))):
+        return None
+    if not figure and is_nameless and (name < "\u3040" or any(each in GIVEN_NAMES for each in name[1:])):
+        return stage.add(name)
+    return figure

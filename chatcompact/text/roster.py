@@ -1,0 +1,255 @@
+"""Weigh each message's clues in turn, to learn who the people are and which names are one person's.
+
+Two names are joined only when that is safe. Left apart, each is still true; joined wrongly, one is false.
+"""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from chatcompact.chat import UNNAMED, Role
+from chatcompact.text import clues as clue
+from chatcompact.text.clues import Clues, split_title
+from chatcompact.text.person_words import (
+    GIVEN_NAMES,
+    HAN_NARRATORS,
+    HAN_TITLES,
+    NARRATORS,
+    PLACES,
+    ROLES,
+    STRANGERS,
+    SURNAMES,
+    TITLES,
+    Gender,
+)
+
+_MOST_NAMES = 1500
+_NEW_FOR_MESSAGES = 8  # A fuller name that comes later than this may be a relative's.
+_REVIEWED_AT = frozenset({1, 2, 3, 4, 5, 6, 8, 12, 16, 32, 64, 128})  # Sightings. By then a name is settled.
+_EVIDENCE = {
+    clue.NAMED: 5,
+    clue.SPEAKS: 4,
+    clue.BESIDE_SPEECH: 2,
+    clue.HE: 2,
+    clue.SHE: 2,
+    clue.ACTS: 1,
+    clue.PROPER: 0.5,
+    clue.THING: -2,
+}
+
+
+class Person(NamedTuple):
+    name: str
+    other_names: tuple[str, ...] = ()  # "Pell" and "the steward", for Osric Pell.
+    introduction: str = ""  # The story's own words on who this is.
+    first_message: int = 0
+    gender: Gender = ""
+
+
+class Roster:
+    def __init__(self) -> None:
+        self.clues: list[Clues] = []  # Each message's. Those about its author are under "@" and the author's name.
+        self._known: list[dict[str, Person]] = [{}]  # After each message. Most are the same dict as the one before.
+        self._sightings: defaultdict[str, list[int]] = defaultdict(list)
+        self._sharing: defaultdict[str, set[str]] = defaultdict(set)  # The names that hold a word.
+
+    def known(self, stop: int) -> Mapping[str, Person]:
+        """The people of the first `stop` messages, by each of their names."""
+        return self._known[stop]
+
+    def sightings(self, name: str) -> list[int]:
+        return self._sightings.get(name, [])
+
+    def prominence(self, person: Person, start: int, stop: int) -> int:
+        """How many of these messages name a person, or are theirs."""
+        count = 0
+        for name in (f"@{person.name}", person.name, *person.other_names):
+            sightings = self.sightings(name)
+            count += bisect_left(sightings, stop) - bisect_left(sightings, start)
+        return count
+
+    def rewind(self, length: int) -> None:
+        while len(self.clues) > length:
+            self._known.pop()
+            for name in self.clues.pop():
+                self._sightings[name].pop()
+
+    def learn(self, author: str, role: Role, found: Clues) -> None:
+        number, clues = len(self.clues), dict(found)
+        clues[f"@{author}"] = clues.pop(clue.AUTHOR)
+        self.clues.append(clues)
+        self._known.append(self._known[-1])
+        due = []
+        for name in clues:
+            sightings = self._sightings[name]
+            sightings.append(number)
+            if len(sightings) in _REVIEWED_AT:
+                due.append(name)
+                for word in _words(name):
+                    self._sharing[word].add(name)
+        if due and len(self._known[-1]) < _MOST_NAMES:
+            self._review_author(author, role)
+            for name in sorted(due, key=len, reverse=True)[:100]:
+                if not name.startswith("@"):
+                    self._review(name)
+
+    def _review_author(self, author: str, role: Role) -> None:
+        known = self._known[-1]
+        if author in UNNAMED.values() or role in ("system", "tool") or not author.strip():
+            return
+        if role == "user" or self._is_character(author):
+            if author not in known:
+                self._enrol(self._namesake(author), author)
+        elif author in known:
+            self._known[-1] = {name: person for name, person in known.items() if person.name != author}
+
+    def _is_character(self, card: str) -> bool:
+        """Whether a card is somebody in the story, and not its narrator."""
+        manner = self._tally(f"@{card}")
+        if 2 * manner[clue.FIRST_PERSON] > manner[clue.NARRATES] + (2 if names_a_narrator(card) else 0):
+            return True
+        if names_a_narrator(card):
+            return False
+        own = self._tally(card, *_words(card))
+        return not manner[clue.NARRATES] or own[clue.SPEAKS] + own[clue.HE] + own[clue.SHE] > 0
+
+    def _review(self, name: str) -> None:
+        person = self._known[-1].get(name)
+        if person:
+            self._enrol(person, name)
+            return
+        if any(self.sightings(f"@{each}") for each in [name]) and names_a_narrator(name):
+            return
+        is_person = self._is_person(name)
+        namesake = self._namesake(name)
+        if namesake and (is_person or self._adds_to(namesake, name)):
+            self._enrol(namesake, name)
+        elif is_person:
+            self._enrol(None, name)
+            fuller = [each for each in self._relatives(name) if len(each) > len(name)]
+            if len({split_title(each)[1] for each in fuller} - {name}) <= 1:
+                for each in fuller:
+                    self._review(each)
+
+    def _is_person(self, name: str) -> bool:
+        if name in STRANGERS or name in ROLES or name in HAN_TITLES or _is_place(name):
+            return False
+        if split_title(name)[0]:
+            return True
+        tally = self._tally(name)
+        evidence = sum(_EVIDENCE.get(kind, 0) * min(count, 3) for kind, count in tally.items())
+        if not _is_han(name):
+            is_sure = tally[clue.SPEAKS] + tally[clue.NAMED] > 0 or tally[clue.LABELS] > 1
+            fuller = self._tally(*(each for each in self._relatives(name) if name in each and not _is_place(each)))
+            evidence += 3 * min(1, fuller[clue.CALLED_OUT]) + bool(fuller)
+            acts = tally[clue.ACTS] + tally[clue.BESIDE_SPEECH]
+            return is_sure or (tally[clue.PROPER] + fuller[clue.PROPER] > 0 and acts > 0 and evidence >= 3)
+        if any(name[:size] in self._known[-1] for size in (2, 3)):
+            return False  # A name and the first character of its verb.
+        if name[0] in SURNAMES + "老小阿" and len(name) < 4:
+            given = sum(character in GIVEN_NAMES for character in name[1:])
+            evidence += 2 + 2 * given + (len(name) == 3)
+        return evidence >= 8
+
+    def _namesake(self, name: str) -> Person | None:
+        """The one known person whom this name could also be."""
+        known = self._known[-1]
+        people = {known[each] for each in self._relatives(name) if each in known}
+        fitting = [person for person in people if self._could_be(person, name)]
+        if len(people) > 1 and " " in name and not split_title(name)[0]:
+            fitting = [person for person in fitting if _words(person.name)[0] == _words(name)[0]]  # One of a family.
+        return fitting[0] if len(fitting) == 1 else None
+
+    def _could_be(self, person: Person, name: str) -> bool:
+        if _is_han(name):
+            return name not in HAN_TITLES and (person.name.endswith(name) or name.endswith(person.name))
+        names = (person.name, *person.other_names)
+        title, words, theirs = split_title(name)[0], _words(name), _words(max(names, key=_fullness))
+        if {TITLES.get(title), person.gender} == {"he", "she"} or _is_place(name):
+            return False
+        if not (set(words) <= set(theirs) or set(theirs) <= set(words)):
+            return False
+        if (words[0] == theirs[0] and (len(words) > 1 or not title)) or (not title and len(words) == 1):
+            return True
+        if title and any(split_title(each)[0] == title for each in names):
+            return True
+        if len(words) == 1 and (title in ("Miss", "Ms") or not TITLES[title] or words[0] in names):
+            return True
+        # A family shares its surname, so "Mrs. Pell" or "Anton Pell" is our Pell only if the two names came together.
+        return len(self.clues) - person.first_message <= _NEW_FOR_MESSAGES
+
+    def _adds_to(self, person: Person, name: str) -> bool:
+        """Whether a name that has done nothing yet is worth knowing a person by."""
+        if _is_han(name):
+            return len(name) < len(person.name) or (len(name) == 3 and name[0] in SURNAMES)
+        is_surname = _words(name) == _words(person.name)[1:]
+        tally = self._tally(name)
+        return tally.total() > tally[clue.PROPER] if is_surname else tally[clue.PROPER] > 0
+
+    def _enrol(self, person: Person | None, name: str) -> None:
+        if person is None:
+            person = Person(name, first_message=len(self.clues) - 1)
+        names = list(dict.fromkeys([person.name, *person.other_names, name]))
+        best = max(names, key=lambda each: (self._is_given_as_label(each), *_fullness(each)))
+        others = tuple(each for each in names if each != best)
+        person = person._replace(name=best, other_names=others, gender=self._gender(*names))
+        if self._known[-1].get(name) != person:
+            self._known[-1] = self._known[-1] | dict.fromkeys(names, person)
+
+    def _is_given_as_label(self, name: str) -> bool:
+        return bool(self.sightings(f"@{name}")) or self._tally(name)[clue.LABELS] > 0
+
+    def _gender(self, *names: str) -> Gender:
+        for name in names:
+            title = split_title(name)[0] or name
+            if gender := TITLES.get(title) or HAN_TITLES.get(title):
+                return gender
+        tally = self._tally(*names)
+        votes = Counter({"he": tally[clue.HE], "she": tally[clue.SHE]})
+        for character in names[0][1:]:
+            votes[GIVEN_NAMES.get(character, "")] += 2
+        if votes["he"] > 1.5 * votes["she"]:
+            return "he"
+        return "she" if votes["she"] > 1.5 * votes["he"] else ""
+
+    def _relatives(self, name: str) -> list[str]:
+        """The other names seen so far that share a word with it."""
+        names = set().union(*(self._sharing.get(word, ()) for word in _words(name)))
+        return sorted(each.lstrip("@") for each in names if each != name and self.sightings(each))
+
+    def _tally(self, *names: str) -> Counter[str]:
+        return Counter(
+            "".join(self.clues[number][name] for name in set(names) for number in self.sightings(name)[:128])
+        )
+
+
+def _words(name: str) -> list[str]:
+    """Without any title. Of a Chinese name it is the given name, by which the person may also go."""
+    name = name.lstrip("@")
+    if _is_han(name):
+        return [name[-2:]]
+    return split_title(name)[1].split() if name else []
+
+
+def _fullness(name: str) -> tuple[int, bool]:
+    """ "Osric Pell" is better than "Mr. Osric Pell", and that than "Mr. Pell", and that than "Pell"."""
+    if _is_han(name):
+        return min(3, len(name)), False
+    words = min(2, len(_words(name)))
+    return words, bool(split_title(name)[0]) == (words == 1)
+
+
+def _is_han(name: str) -> bool:
+    return name >= "\u3040"
+
+
+def _is_place(name: str) -> bool:
+    return " " in name and not split_title(name)[0] and name.rpartition(" ")[2].lower() in PLACES
+
+
+def names_a_narrator(card: str) -> bool:
+    words = card.lower().split()
+    if "the" in words[1:]:
+        words = words[: words.index("the", 1)]  # Seraphina the Guardian is somebody.
+    return not NARRATORS.isdisjoint(words) or _is_place(card) or any(word in card for word in HAN_NARRATORS.split())

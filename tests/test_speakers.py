@@ -1,0 +1,271 @@
+"""Speech stands under a name only on evidence, and the cast is who the story says it is."""
+
+import json
+
+import pytest
+from helpers import CARAVAN, ESCORT, write_chat
+
+from chatcompact import Compactor, read_chat
+from chatcompact.memory.chapters import Chapters, Passage
+from chatcompact.text.cast import Cast
+from chatcompact.text.markup import story_of
+from chatcompact.text.sentences import sentences
+from chatcompact.text.voices import with_speakers
+
+
+def uncached(name, start, texts, work):
+    return work()
+
+
+def story(*messages):
+    """Wren and 林舟 are the player."""
+    chapters = Chapters()
+    for author, text in messages:
+        chapters.append(Passage(author, "user" if author in ("Wren", "林舟", "User") else "assistant", text))
+    return chapters
+
+
+def sample(path):
+    chapters = Chapters()
+    for message in read_chat(path):
+        chapters.append(Passage(message.speaker, message.role, story_of(message.text).text))
+    return chapters
+
+
+def last_sentences(*messages):
+    return Cast(story(*messages), uncached).sentences(len(messages) - 1)
+
+
+def said(*messages):
+    return [(each.speaker, each.text) for each in last_sentences(*messages) if each.spoken]
+
+
+def speakers(*messages):
+    return [speaker for speaker, _ in said(*messages)]
+
+
+def people(*messages):
+    return Cast(story(*messages), uncached).people(len(messages))
+
+
+@pytest.mark.parametrize(
+    ("text", "speech"),
+    [
+        ("*I nod* Fine. Mr. Pell pays.", ["Fine.", "Mr. Pell pays."]),
+        ("*Not* Petra.", ["Not Petra."]),
+        ("I did *not* take it.", ["I did not take it."]),
+        ("I will *never in a thousand years* go.", ["I will never in a thousand years go."]),
+        ('I read "Dune" twice.', ['I read "Dune" twice.']),
+        ('We call it "the beast."', ['We call it "the beast."']),
+        ("'Tis the boys' boat, isn't it?", ["'Tis the boys' boat, isn't it?"]),
+        ('"I would not," *he says,* "go there."', ["I would not, go there."]),
+        ('"It began in May.\n"It ended in June."', ["It began in May.", "It ended in June."]),
+        ("「青鱼号」是我的。", ["「青鱼号」是我的。"]),
+        ("他说：“这条「青鱼号」是我的。”", ["这条「青鱼号」是我的。"]),
+    ],
+)
+def test_speech_is_told_from_narration_emphasis_and_titles(text, speech):
+    assert [each.text for each in sentences(text) if each.spoken] == speech
+
+
+@pytest.mark.parametrize(
+    "speech",
+    [
+        '"It\'s mine," says Petra.',
+        "“It's mine,” Petra says.",
+        "‘It’s mine,’ says Petra.",
+        "'It's mine,' says Petra.",
+        "«It's mine,» says Petra.",
+        "«It's mine», says Petra.",
+        "„It's mine,“ says Petra.",
+        '"It\'s mine" says Petra.',
+        "— It's mine, — says Petra.",
+        "—It's mine —says Petra.",
+        "—It's mine, said Petra.",
+        'Petra: "It\'s mine."',
+        '**Petra:** "It\'s mine."',
+    ],
+)
+def test_every_style_of_quotation_is_read(speech):
+    ((speaker, text),) = said(("Odo", f"Petra frowns at Odo.\n{speech}"))
+    assert (speaker, text.replace("’", "'").rstrip(",.")) == ("Petra", "It's mine")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('Petra frowns. "Mine."', ["Petra"]),
+        ('"Mine." Petra frowns at Mr. Gault.', ["Petra"]),
+        ('Mrs. Hale nods to Mr. Gault.\n"Mine," he says.\n"Mine," she says.', ["Mr. Gault", "Mrs. Hale"]),
+        ('Petra nods at you.\n"Mine."\nYou ask why.\n"I paid."', ["Petra", "Petra"]),
+        ('A tall man gets up.\n"Sit," he says.\nHe bows. "Corwin Gault."', ["Corwin Gault", "Corwin Gault"]),
+        ('"I\'m Petra."', ["Petra"]),
+        ('"Breathe in," the doctor says.', ["The doctor"]),
+        ('Captain Gault frowns.\n"Row," says the captain.', ["Captain Gault"]),
+        ('"Wait," you say.', ["Wren"]),
+        ("赵掌柜摇头：“不卖。”\n“那我走了。”孙大娘转身。\n“慢着。”他忙道。", ["赵掌柜", "孙大娘", "赵掌柜"]),
+        ("门口站着个汉子。\n“我叫周铁山。”他抱了抱拳。", ["周铁山"]),
+    ],
+)
+def test_evidence_names_a_speaker(text, expected):
+    assert speakers(("Wren", "I go in."), ("Narrator", text)) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'The door creaks.\n"Mine."',
+        'Petra frowns.\n"Mine," says a voice.',
+        'Petra frowns.\n"Mine," says the parrot.',
+        'Mr. Gault frowns.\n"Mine," she says.',
+        'Mr. Gault frowns. A thin man comes in.\n"Mine," he says.',
+        'Mr. Gault sits. Mr. Hale stands behind him.\n"Mine," he says.',
+        '"Yours," says Petra.\n"Mine."',
+        '"Yours," says Petra.\nMr. Gault coughs.\n"Mine."',
+    ],
+)
+@pytest.mark.parametrize("card", ["Narrator", "The Salt Road", "Anna & Bella", "说书人", "Character"])
+def test_without_evidence_nobody_is_named(card, text):
+    assert said(("Wren", "I go in."), (card, text))[-1][0] == ""
+
+
+def test_a_card_that_tells_of_others_is_a_narrator_whatever_its_name():
+    opening = ("Eldoria", '"Halt," says Petra.'), ("Wren", "I halt.")
+    assert speakers(*opening, ("Eldoria", '"Go on, then."')) == [""]
+    assert [(each.spoken, each.speaker) for each in last_sentences(*opening, ("Eldoria", "Rain falls."))] == [
+        (False, "")
+    ]
+    assert "Eldoria" not in [person.name for person in people(*opening)]
+
+
+def test_a_card_that_is_somebody_speaks_unless_another_does():
+    opening = ("Orrin", '"Halt," says Petra. Orrin shrugs.'), ("Wren", "I halt.")
+    assert speakers(*opening, ("Orrin", '"Go on."\n"Not yet," says Petra.\n"Oh, let her."')) == [
+        "Orrin",
+        "Petra",
+        "Orrin",
+    ]
+
+
+def test_narration_has_a_speaker_only_in_the_first_person():
+    found = last_sentences(("Orrin", '*I lift the lamp.* "Look." *The river is high.* *Petra frowns.*'))
+    assert [each.speaker for each in found] == ["Orrin", "Orrin", "", ""]
+
+
+def test_plain_chat_is_its_authors_but_for_what_it_quotes():
+    chat = [("Wren", "How was it?"), ("Mel", "Long."), ("Wren", "And?"), ("Mel", "Wet."), ("Wren", "And?")]
+    assert speakers(*chat, ("Mel", "We saw Petra. She sold the boat.")) == ["Mel", "Mel"]
+    assert speakers(*chat, ("Mel", 'I asked. "It is sold," says Petra.')) == ["Petra"]
+    assert speakers(("Wren", '"It is mine," she says.')) == ["Wren"]
+
+
+def test_text_messages_are_not_given_to_the_card():
+    assert said(("Odo", "Petra: bring 40 crowns\nTobin: the key is lost")) == [
+        ("", "Petra: bring 40 crowns"),
+        ("", "Tobin: the key is lost"),
+    ]
+
+
+def test_where_there_are_no_names_nobody_is_called_character():
+    chat = ("User", "What is the toll?"), ("Character", "It is nine marks.")
+    assert (said(*chat), people(*chat)) == ([("", "It is nine marks.")], [])
+
+
+@pytest.mark.parametrize(
+    ("card", "reply", "speaker"),
+    [
+        ("苏禾", "苏禾说：“渡船要十二文钱，三月初四开船。”", "苏禾"),
+        ("苏禾", "她笑道：“渡船要十二文钱，三月初四开船。”", "苏禾"),
+        ("苏禾", "赵掌柜走了过来。赵掌柜咳了一声，『这条船是我的，我花了四十两银子。』", "赵掌柜"),
+        ("苏禾", "赵掌柜走了过来。赵掌柜咳了一声，「这条船是我的，我花了四十两银子」", "赵掌柜"),
+        ("苏禾", "赵掌柜走了过来。赵掌柜咳了一声，“这条「青鱼号」是我的，我花了四十两银子。”", "赵掌柜"),
+        ("Odo", "Petra frowns at Odo. ‘The boat is mine, and I paid 40 crowns for it,’ says Petra.", "Petra"),
+        ("Odo", "Petra frowns at Odo. «The boat is mine, and I paid 40 crowns for it,» says Petra.", "Petra"),
+        ("Odo", '<speaker="Odo">"Hm."</speaker>\n<speaker="Petra">"I owe Tobin 40 crowns."</speaker>', "Petra"),
+    ],
+)
+def test_a_summary_gives_speech_to_its_speaker(tmp_path, card, reply, speaker):
+    rows = [{"name": "林舟", "is_user": True, "mes": "我问：“过河要多少钱？”"}, {"name": card, "mes": reply}]
+    summary = Compactor().summarize(read_chat(write_chat(tmp_path / "chat.jsonl", rows)))
+    (line,) = [line for line in summary.text.split("\n") if any(fact in line for fact in ("十二", "四十", "40"))]
+    assert line.startswith(f"{speaker}: ")
+    assert {person.name for person in summary.cast} <= {"林舟", card, speaker}
+
+
+def test_one_persons_names_are_joined_and_a_familys_are_not():
+    found = people(
+        ("Narrator", 'A man bows. "Corwin Gault, the steward."\nGault frowns.\n"Come in," says Mr. Gault.'),
+        *[("Wren", "I wait.")] * 10,
+        ("Narrator", '"Tea?" says Mrs. Gault.\n"Please," says Tom Gault.'),
+    )
+    corwin = next(person for person in found if person.name == "Corwin Gault")
+    assert set(corwin.other_names) == {"Gault", "Mr. Gault", "the steward"}
+    assert (corwin.introduction, corwin.first_message) == ('"Corwin Gault, the steward."', 0)
+    assert {person.name for person in found} == {"Wren", "Corwin Gault", "Mrs. Gault", "Tom Gault"}
+
+
+@pytest.mark.parametrize(
+    ("path", "leads", "others", "places"),
+    [
+        (CARAVAN, {"Teshka", "Ansel"}, {"Lucan Pell", "Captain Rusk", "Madam Orsolo"}, {"Issel", "Blanch"}),
+        (ESCORT, {"樊照秋", "宋简"}, {"贺万川", "邵长庚", "田小乙", "屠四娘"}, {"岚州", "镖局"}),
+    ],
+)
+def test_the_cast_is_people_with_the_leads_first(path, leads, others, places):
+    chapters = sample(path)
+    names = [person.name for person in Cast(chapters, uncached).people(len(chapters.passages))]
+    assert set(names[:2]) == leads
+    assert others <= set(names)
+    assert places.isdisjoint(names)
+
+
+@pytest.mark.parametrize("path", [CARAVAN, ESCORT])
+def test_the_cast_never_depends_on_a_later_or_a_replaced_message(path):
+    whole, other = sample(path), sample(ESCORT if path == CARAVAN else CARAVAN)
+    ahead = Cast(whole, uncached)
+    ahead.people(len(whole.passages))
+    grown = Chapters()
+    following = Cast(grown, lambda name, start, texts, work: json.loads(json.dumps(work())))
+    for length, passage in enumerate(whole.passages[:70], 1):
+        for detour in (*other.passages[length : length + 2], *whole.passages[length + 40 : length + 42]):
+            grown.append(detour)
+        following.people(len(grown.passages))
+        grown.rewind(length - 1)
+        following.rewind(length - 1)
+        grown.append(passage)
+        chapter = grown.between(0, length)[-1]
+        assert following.people(length) == ahead.people(length)
+        assert following.around(chapter) == ahead.around(chapter)
+        assert following.context(chapter) == ahead.context(chapter)
+
+
+def test_deleting_an_early_message_leaves_most_contexts_alone():
+    def contexts(chapters):
+        cast = Cast(chapters, uncached)
+        return {chapter.id: cast.context(chapter) for chapter in chapters.between(0, len(chapters.passages))}
+
+    whole, edited = sample(CARAVAN), Chapters()
+    for passage in whole.passages[:1] + whole.passages[3:]:
+        edited.append(passage)
+    before, after = contexts(whole), contexts(edited)
+    assert sum(after.get(name) == context for name, context in before.items()) > 0.7 * len(before)
+
+
+@pytest.mark.parametrize("path", [CARAVAN, ESCORT])
+def test_speakers_are_given_to_the_same_sentences_one_for_one(path):
+    chapters = sample(path)
+    cast = Cast(chapters, uncached)
+    for chapter in chapters.between(0, len(chapters.passages)):
+        for passage, found in zip(
+            chapter.passages, with_speakers(chapter.passages, cast.context(chapter)), strict=True
+        ):
+            assert [each.text for each in found] == [each.text for each in sentences(passage.text)]
+
+
+@pytest.mark.parametrize(
+    "unit", ['"a," ', "‘a ", "'a ", "「", "— a, ", '"Go." Petra nods. ', "Aa ", "“走。”王五说。", "the "]
+)
+def test_a_huge_message_of_one_thing_is_read_in_linear_time(unit):
+    """In quadratic time this would not finish."""
+    found = last_sentences(("Orrin", f'"Start."\n{unit * (200_000 // len(unit))}\n"End," says Mr. Gault.'))
+    assert (found[0].text, found[-2].text) == ("Start.", "End,")
