@@ -18,10 +18,10 @@ from pathlib import Path
 from statistics import mean
 
 from baselines import bm25, size, window
+from bills import bill
 from chats import History, read_history
 from facts import facts_kept, tokens
 from harness import print_table
-from replay_agreement import bill
 
 from chatcompact import Chat, Compactor, read_chat
 
@@ -95,8 +95,8 @@ def score(path: Path, budget: int, policy: Policy, limit_tokens: float) -> Score
         if length and reply["role"] == "assistant"
     )
     usd = {
-        rule: (cached * HIT_USD_PER_MILLION + (sent - cached) * MISS_USD_PER_MILLION) / 1e6
-        for rule, (sent, cached) in bill(turns, tokens).items()
+        rule: (usage.read * HIT_USD_PER_MILLION + (usage.sent - usage.read) * MISS_USD_PER_MILLION) / 1e6
+        for rule, usage in bill(turns, tokens).items()
     }
     billed = Score(usd=Counter(usd), memory_shares=memory_shares.copy())
     if not path.with_suffix(".questions.json").exists():

@@ -1,94 +1,125 @@
-"""Set replay's tokens and hits beside a slow count that compares the real prompts' text, line by line.
+"""Set what `replay` predicts beside a count of the requests that really leave the proxy, under each provider's rule.
 
-usage: python benchmarks/replay_agreement.py BUDGET CHAT.jsonl...
+The real SillyTavern plays the chat from its greeting, with and without an Author's Note, against a model that answers
+with the chat's own replies. Its requests then go through `chatcompact serve` once for each model, are recorded behind
+it, and are billed by bills.py. `replay` gets SillyTavern's export, and the size of the preamble.
 
-The count shares no code with replay. Neither lets the cache expire, and swipes are left out.
+It needs what the tests of the real SillyTavern need: see tests/sillytavern.py.
 """
 
-import math
+import argparse
+import json
+import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from chatcompact import Chat, Compactor, read_chat
-from chatcompact.providers.caches import rule_for
-from chatcompact.providers.prices import Prices
-from chatcompact.replay.bills import Service
-from chatcompact.replay.playing import replay
-from chatcompact.replay.policies import OURS
-from chatcompact.replay.script import script_of
+from bills import bill
+from chats import read_rows, write_rows
+from facts import tokens
+from harness import COMMAND, HERE, print_table
 
-Messages = list[dict[str, Any]]
-Counts = dict[str, tuple[int, int]]  # For each rule: tokens sent, and tokens cached.
+sys.path.append(str(HERE.parent / "tests"))
+from proxying import serve_command
+from sillytavern import ChatModel, Tavern, running_tavern
 
-
-def bill(turns: Iterable[tuple[Messages, str]], count: Callable[[str], int]) -> Counts:
-    """Bill each prompt, given with its reply. What is cached depends on the rule:
-
-    deepseek  the longest stored prefix: stored at the end of a request and of its reply, and where two requests part
-    prefix    the longest prefix shared with any earlier request or reply, as in llama.cpp and vLLM
-    """
-    seen: set[int] = set()
-    stored: set[int] = set()
-    sent = shared = reused = 0
-    for prompt, reply in turns:
-        request = dict(_prefixes(prompt, count))
-        answered = dict(_prefixes([*prompt, {"role": "assistant", "content": reply}], count))
-        parting = max(seen.intersection(request), key=request.__getitem__, default=0)
-        sent += max(request.values())
-        shared += request.get(parting, 0)
-        reused += max((request[key] for key in stored.intersection(request)), default=0)
-        stored |= {next(reversed(request)), next(reversed(answered)), parting}
-        seen.update(answered)
-    return {"deepseek": (sent, reused), "prefix": (sent, shared)}
+CARD = "The lamp is lit at dusk and trimmed at dawn. " * 100
+NOTE = "[Keep the pace slow, and let the weather and the state of the road show in every scene.]"
 
 
-def counted(chat: Chat, compactor: Compactor) -> Counts:
-    turns = (
-        (compactor.compact(chat[:length]).messages, reply.content)
-        for length, reply in enumerate(chat)
-        if length and reply.role == "assistant"
-    )
-    return bill(turns, cache(compactor.tokenizer.count))
+class Case(NamedTuple):
+    rule: str
+    model: str
+    input_usd: float  # For a million tokens.
+    read_usd: float
+    write_usd: float = 0
+    processing: str = ""  # SillyTavern's post-processing. Its DeepSeek source always applies "semi".
 
 
-def replayed(chat: Chat, compactor: Compactor) -> Counts:
-    script = script_of(Chat(tuple(message._replace(swipes=1) for message in chat)), compactor)
-    found = {}
-    for rule in ("prefix", "deepseek"):
-        service = Service(
-            Prices().tariff(compactor.settings.chat_model), rule_for(compactor.settings.chat_model, rule, math.inf)
-        )
-        totals = replay(script, compactor, service, service, [OURS]).bills[OURS].totals
-        found[rule] = totals.sent_tokens, totals.cached_tokens
-    return found
+CASES = (
+    Case("deepseek-thinking", "deepseek-flash", 0.15, 0.003, processing="semi"),
+    Case("deepseek", "deepseek-flash", 0.15, 0.003, processing="semi"),
+    Case("anthropic", "anthropic/claude-sonnet-5.6", 2, 0.1, 2.5),
+    Case("openai", "gpt-6.2-sol", 2, 0.1, 2.5),
+    Case("openai-old", "gpt-5.5", 5, 0.5),
+    Case("gemini", "gemini-3.8-flash", 1.5, 0.15),
+    Case("prefix", "my-model", 1, 0.1),
+    Case("none", "claude-sonnet-5-6", 2, 0.1),
+)
 
 
-def _prefixes(messages: Messages, count: Callable[[str], int]) -> Iterator[tuple[int, int]]:
-    key = tokens = 0
-    for message in messages:
-        lines = message["content"].splitlines(keepends=True)
-        for piece, size in [((message["role"],), 4), *((line, count(line)) for line in lines)]:
-            key, tokens = hash((key, piece)), tokens + size
-            yield key, tokens
+class Recording(NamedTuple):
+    requests: list[dict[str, Any]]
+    replies: list[str]
+    export: Path
 
 
-def main(budget: str, *paths: str) -> None:
-    print("| Chat | Rule | Tokens sent | Against the count | Tokens cached | Against the count |")
-    print("| --- " * 6 + "|")
-    for path in paths:
-        with tempfile.TemporaryDirectory() as folder:
-            chat, compactor = read_chat(path), Compactor(budget=int(budget), tokenizer="cl100k_base", cache=folder)
-            expected = counted(chat, compactor)
-            for rule, (sent, cached) in replayed(chat, compactor).items():
-                print(
-                    f"| {Path(path).stem} | {rule} | {sent:,} | {sent / expected[rule][0] - 1:+.2%} "
-                    f"| {cached:,} | {cached / expected[rule][1] - 1:+.2%} |"
-                )
+def play(tavern: Tavern, chat: Path, export: Path, *, note: bool, processing: str) -> Recording:
+    rows = read_rows(chat)
+    turns = [(one["mes"], other["mes"]) for one, other in pairwise(rows) if one["is_user"] and not other["is_user"]]
+    write_rows(export, [rows[0] | {"name": "Orrin"}])
+    with ChatModel(reply for _, reply in turns) as model:
+        tavern.connect(model.url, context_tokens=1_000_000, custom_prompt_post_processing=processing)
+        tavern.import_chat(export)
+        tavern.command(f"/inject id=card position=before {CARD}")
+        if note:
+            tavern.command(f"/note {NOTE}")
+        replies = [tavern.send(text) for text, _ in turns]
+    return Recording(model.requests, replies, tavern.export_chat(export))
+
+
+def counted_usd(recording: Recording, case: Case, options: list[str], log: Path) -> float:
+    with ChatModel() as model, serve_command(log, "--upstream", model.url, *options) as proxy:
+        for request in recording.requests:
+            if proxy.chat(request | {"model": case.model}).status != 200:
+                sys.exit(log.read_text("utf-8"))
+    turns = zip((request["messages"] for request in model.requests), recording.replies, strict=True)
+    usage = bill(turns, cache(tokens), [case.rule])[case.rule]
+    plain = usage.sent - usage.read - usage.written
+    return (plain * case.input_usd + usage.read * case.read_usd + usage.written * case.write_usd) / 1e6
+
+
+def predicted_usd(recording: Recording, case: Case, options: list[str]) -> float:
+    preamble = takewhile(lambda message: message["role"] == "system", recording.requests[-1]["messages"])
+    preamble_tokens = sum(tokens(message["content"]) + 4 for message in preamble)
+    prices = f"{case.model}={case.input_usd}/{case.read_usd}/0/{case.write_usd}"  # The same at every hour.
+    terms = ["--preamble-tokens", str(preamble_tokens), "--cache-rule", case.rule, "--prices", prices]
+    output = subprocess.check_output([*COMMAND, "replay", recording.export, "--json", *options, *terms])
+    return json.loads(output)["policies"]["chatcompact"]["input_usd"]
+
+
+def compare(chat: Path, budget: int, folder: Path) -> Iterator[list[str]]:
+    recordings = {}
+    with running_tavern(folder) as tavern:
+        for processing in sorted({case.processing for case in CASES}):
+            for note in (False, True):
+                export = folder / f"played-{processing}-{note}.jsonl"
+                recordings[processing, note] = play(tavern, chat, export, note=note, processing=processing)
+    for case in CASES:
+        options = ["--budget", str(budget), "--chat-model", case.model, "--tokenizer", "cl100k_base"]
+        options += ["--cache", str(folder / "cache")]
+        row = [case.rule, case.model]
+        for note in (False, True):
+            recording = recordings[case.processing, note]
+            counted = counted_usd(recording, case, options, folder / "serve.log")
+            row += [f"${counted:.4f}", f"{predicted_usd(recording, case, options) / counted - 1:+.1%}"]
+        yield row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("budget", type=int)
+    parser.add_argument("chat", type=Path)
+    options = parser.parse_args()
+    header = ["Rule", "Model", "Prompts, as counted", "`replay`", "With a note, as counted", "`replay`"]
+    with tempfile.TemporaryDirectory() as folder:
+        rows = compare(options.chat, options.budget, Path(folder))
+        print_table(f"{options.chat.stem} at {options.budget}", header, rows)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if len(sys.argv) > 2 else sys.exit(__doc__)
+    main()

@@ -132,13 +132,13 @@ class Compactor:
                 self._count(prompt.receipt)
             return _saved(prompt, followed.cache)[0] if save else prompt
 
-    def play(self, chat: Messages, lengths: Iterable[int]) -> Iterator[Prompt]:
+    def play(self, chat: Messages, lengths: Iterable[int], *, overflow: bool = False) -> Iterator[Prompt]:
         """What `compact(chat[:n])` gives for each n in turn, in time linear in the chat's length."""
         with self._following(chat) as (followed, passing):
             for length in lengths:
                 within = [each for number, each in enumerate(passing) if each.place + number < length]
                 followed.turn_to(length - len(within))
-                yield prompt_for(followed, within)
+                yield prompt_for(followed, within, overflow=overflow)
 
     def offsets(self, chat: Messages) -> list[int]:
         """For each n, the tokens of the chat's first n messages, as the budget counts them."""

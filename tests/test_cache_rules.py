@@ -1,6 +1,7 @@
 """A worked example for each provider's cache. Every figure can be checked by hand."""
 
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
@@ -10,12 +11,17 @@ from chatcompact.providers.caches import RULES, Outline, Prefix, ProviderCache, 
 START = datetime(2026, 3, 2, 12, tzinfo=UTC)
 
 
-def prompt(tail_tokens, *, tail="", **system):
-    """A system message of named pieces, and a tail that extends any other of the same name."""
+def prompt(tail_tokens, *, tail="", marked=False, **head):
+    """A head of named pieces, and a tail that extends any other of the same name. Both ends may be marked."""
     prefixes = [Prefix()]
-    for name, tokens in system.items():
+    for name, tokens in head.items():
         prefixes.append(prefixes[-1].then(name, tokens))
-    return Outline(tuple(prefixes[1:]), (prefixes[-1].then(tail, tail_tokens),))
+    whole = prefixes[-1].then(tail, tail_tokens)
+    return Outline(prefixes, [whole], [prefixes[-1], whole] if marked else [])
+
+
+def after(minutes):
+    return START + timedelta(minutes=minutes)
 
 
 def served(rule, *prompts, reply_tokens=100):
@@ -29,6 +35,14 @@ def cached(rule, *prompts):
 
 def test_deepseek_hits_on_an_earlier_request_and_its_reply():
     assert cached("deepseek", prompt(1000), prompt(1150)) == [0, 1100]
+
+
+def test_a_reply_that_came_with_thinking_is_not_a_hit():
+    assert cached("deepseek-thinking", prompt(1000), prompt(1150)) == [0, 1000]
+
+
+def test_a_prefix_that_was_stored_further_on_is_no_hit_for_a_shorter_request():
+    assert cached("deepseek-thinking", prompt(1000), prompt(2000), prompt(1500)) == [0, 1000, 1000]
 
 
 def test_deepseek_stores_a_shared_start_only_once_two_requests_have_parted_there():
@@ -51,14 +65,16 @@ def test_newer_openai_models_hit_only_where_a_request_ended_and_charge_for_writi
     assert [each[:2] for each in served("openai", *prompts)] == [(0, 2100), (2100, 300), (0, 2100)]
 
 
-def test_anthropic_also_hits_on_the_whole_system_message_but_not_on_a_part():
-    prompts = [prompt(100, card=2000), prompt(100, tail="slid", card=2000), prompt(100, card=2000, memory=50)]
+def test_anthropic_hits_on_what_was_marked_but_not_on_a_part_of_it():
+    marked = partial(prompt, 100, marked=True, card=2000)
+    prompts = [marked(), marked(tail="slid"), marked(memory=50)]
     assert [each[:2] for each in served("anthropic", *prompts)] == [(0, 2100), (2000, 100), (2000, 150)]
-    assert cached("anthropic", prompt(100, card=2000, old=50), prompt(100, card=2000, new=50)) == [0, 0]
+    assert cached("anthropic", marked(old=50), marked(new=50)) == [0, 0]
 
 
-def test_a_prompt_under_the_minimum_is_neither_cached_nor_charged_for_writing():
-    assert served("anthropic", prompt(300), prompt(500)) == [(0, 0, 0), (0, 0, 0)]
+def test_anthropic_caches_nothing_that_is_unmarked_or_under_the_minimum_and_charges_no_fee():
+    prompts = [prompt(300, marked=True), prompt(500, marked=True), prompt(5000), prompt(5000)]
+    assert {each[:2] for each in served("anthropic", *prompts)} == {(0, 0)}
 
 
 def test_gemini_caches_nothing_under_its_minimum():
@@ -72,30 +88,49 @@ def test_with_no_cache_even_a_repeat_is_a_miss():
 def test_use_renews_a_cache_and_a_longer_pause_empties_it():
     cache = ProviderCache(RULES["anthropic"])
     visits = [(0, 1000), (5, 1100), (10, 1200), (16, 1300), (17, 1400)]
-    results = [cache.send(prompt(tokens), START + timedelta(minutes=minutes)) for minutes, tokens in visits]
+    results = [cache.send(prompt(tokens, marked=True), after(minutes))[:3] for minutes, tokens in visits]
     assert results == [(0, 1000, 0), (1000, 100, 0), (1100, 100, 0), (0, 1300, 1200), (1300, 100, 0)]
 
 
 @pytest.mark.parametrize(
-    ("model", "name", "minimum_tokens"),
+    ("model", "promised"),
     [
-        ("deepseek-flash", "deepseek", 0),
-        ("deepseek-r1:8b", "prefix", 0),
-        ("gpt-5-mini", "openai-old", 1024),
-        ("gpt-5.6", "openai", 1024),
-        ("openai/gpt-6-luna", "openai", 1024),
-        ("claude-haiku-4-5", "anthropic", 4096),
-        ("anthropic/claude-sonnet-4.5", "anthropic", 1024),
-        ("claude-sonnet-5", "anthropic", 1024),
-        ("claude-sonnet-5-6", "anthropic", 512),
-        ("gemini-2.5-pro", "gemini", 2048),
-        ("gemini-3.8-flash", "gemini", 4096),
-        ("my-own-model", "prefix", 0),
+        ("deepseek-flash", [True, True]),
+        ("deepseek/deepseek-v4-flash", [True, False]),
+        ("gemini-3.8-flash", [False, False]),
+        ("gpt-5.5", [False, False]),
+        ("somebodys-model", [False, False]),
+        ("llama3:8b", [True, True]),
     ],
 )
-def test_a_model_gets_its_providers_rule(model, name, minimum_tokens):
+def test_some_hits_are_not_promised_or_only_after_a_short_pause(model, promised):
+    cache = ProviderCache(rule_for(model))
+    _, *results = [cache.send(prompt(5000), after(minutes)) for minutes in (0, 1, 20)]
+    assert all(each.cached_tokens for each in results)
+    assert [each.promised for each in results] == promised
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "minimum_tokens", "step_tokens"),
+    [
+        ("deepseek-flash", "deepseek-thinking", 0, 1),
+        ("deepseek-r1:8b", "prefix", 0, 1),
+        ("gpt-5-mini", "openai-old", 1024, 128),
+        ("gpt-5.5", "openai-old", 1024, 2048),
+        ("gpt-5.6", "openai", 1024, 1),
+        ("openai/gpt-6-luna", "openai", 1024, 1),
+        ("claude-sonnet-5-6", "none", 0, 1),
+        ("anthropic/claude-haiku-4.5", "anthropic", 4096, 1),
+        ("anthropic/claude-sonnet-4.5", "anthropic", 1024, 1),
+        ("anthropic/claude-sonnet-5.6", "anthropic", 512, 1),
+        ("gemini-2.5-pro", "gemini", 2048, 1),
+        ("gemini-3.8-flash", "gemini", 4096, 1),
+        ("my-own-model", "prefix", 0, 1),
+    ],
+)
+def test_a_model_gets_the_rule_that_its_users_get_by_default(model, name, minimum_tokens, step_tokens):
     rule = rule_for(model)
-    assert (rule.name, rule.minimum_tokens) == (name, minimum_tokens)
+    assert (rule.name, rule.minimum_tokens, rule.step_tokens) == (name, minimum_tokens, step_tokens)
 
 
 @pytest.mark.parametrize("options", [{"name": "magic"}, {"life_minutes": -1}, {"life_minutes": float("nan")}])

@@ -15,7 +15,7 @@ def chat(tmp_path):
 
 @pytest.mark.parametrize("command", ["summarize", "compact"])
 def test_a_dry_run_sends_nothing_and_foretells_the_real_one(chat, model, command):
-    options = (command, chat, "--model", "mine", "--base-url", model.url, "--prices", "mine=1/0/0", "--json")
+    options = (command, chat, "--model", "mine", "--base-url", model.url, "--prices", "mine=1/1/0", "--json")
     plan = json.loads(run(*options, "--dry-run").stdout)
     assert not model.requests and "summary" not in plan
     assert run(*options).returncode == 0

@@ -3,6 +3,7 @@
 import runpy
 from dataclasses import replace
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -11,15 +12,18 @@ from helpers import CARAVAN, ESCORT, story_rows, write_chat
 from chatcompact import Chat, Compactor, Message, read_chat
 from chatcompact.providers.caches import rule_for
 from chatcompact.providers.prices import Prices
-from chatcompact.replay.advice import Trial, advice, best_budget, break_even, outgrown_at, turn_costs
-from chatcompact.replay.bills import Service
+from chatcompact.replay.bills import Charge, Service, Services
+from chatcompact.replay.comparing import best_budget, break_even, outgrown_at, turn_costs
+from chatcompact.replay.extras import AuthorsNote, Extras
+from chatcompact.replay.ours import written_notes_usd
 from chatcompact.replay.playing import replay
 from chatcompact.replay.policies import EVERYTHING, OURS, POLICIES, RESUMMARIZE, ROLLING, WINDOW
 from chatcompact.replay.script import script_of
 from chatcompact.results import Recalled
 
-AGREEMENT = runpy.run_path(str(Path(__file__).parent.parent / "benchmarks" / "replay_agreement.py"))
+count_bill = runpy.run_path(str(Path(__file__).parent.parent / "benchmarks" / "bills.py"))["bill"]
 PRICES = Prices("m=1000000/20000/2000000")  # $1 for a token of input, 2 cents if it is cached, and $2 for output.
+NOTE = Extras(AuthorsNote(tokens=10, depth=4))
 
 
 def hundreds(length, **changes):
@@ -32,14 +36,15 @@ def hundreds(length, **changes):
     )
 
 
-def played(chat, *, rule="deepseek", minutes=None, model="m", preamble_tokens=0, **options):
-    compactor = Compactor(**{"budget": 512, "dry_run": True} | options)
-    service = Service(PRICES.tariff(model), rule_for(model, rule, minutes))
-    return replay(script_of(chat, compactor, preamble_tokens), compactor, service, service)
+def played(chat, *, rule="deepseek", minutes=None, priced_as="m", extras=None, kind=Compactor, **options):
+    compactor = kind(**{"budget": 512, "dry_run": True} | options)
+    service = Service(PRICES.tariff(priced_as), rule_for(compactor.settings.chat_model, rule, minutes))
+    return replay(script_of(chat, compactor, extras), compactor, Services(service, service, service.tariff))
 
 
 def column(result, policy, name):
-    return [getattr(charge, name) for charge in result.bills[policy].charges]
+    bill = result.bills[policy]
+    return bill.prompt_tokens if name == "prompt_tokens" else [getattr(charge, name) for charge in bill.charges]
 
 
 @pytest.fixture
@@ -84,15 +89,73 @@ def test_each_swipe_is_a_request_that_hits_the_cache_and_pays_for_a_reply():
     assert column(result, EVERYTHING, "output_usd") == [3 * 2 * 96] * 2
 
 
-def test_we_lose_on_a_short_chat_with_a_warm_cache_and_say_so():
+def test_summary_calls_find_their_shared_instructions_in_the_providers_cache(story):
+    assert column(played(hundreds(16), budget=1024, rule="prefix"), ROLLING, "summarizer_usd")[-1] == 2 + 656 + 512
+    cached, plain = (played(story, rule=rule, model="deepseek-flash", budget=2048) for rule in ("deepseek", "none"))
+    assert cached.bills[OURS].totals.charge.summarizer_usd < plain.bills[OURS].totals.charge.summarizer_usd
+
+
+def test_the_window_has_what_the_users_context_leaves_and_we_keep_to_our_budget():
+    result = played(hundreds(40), context=3000, preamble_tokens=1000, budget=600)
+    assert result.bills[WINDOW].totals.largest_prompt_tokens == 3000 - 300
+    assert result.bills[OURS].totals.largest_prompt_tokens <= 1000 + 600
+
+
+def test_with_thinking_each_reply_is_read_afresh_and_its_stored_thinking_is_paid_for_once():
+    result = played(hundreds(6), rule="deepseek-thinking", extras=Extras(thinking_tokens={3: 500}))
+    assert column(result, EVERYTHING, "cached_tokens") == [0, 100, 300]
+    assert column(result, EVERYTHING, "output_usd") == [2 * 96, 2 * 596, 2 * 96]
+
+
+def test_a_moving_note_spoils_what_follows_it_and_the_cost_of_that_is_known():
+    result = played(hundreds(14), budget=4096, extras=NOTE)
+    assert column(result, OURS, "prompt_tokens")[-1] == 1310
+    assert column(result, OURS, "cached_tokens")[-2:] == [300, 500]  # Where the two requests before parted.
+    still = played(hundreds(14), budget=4096, extras=Extras(AuthorsNote(tokens=10)))
+    assert column(still, OURS, "cached_tokens")[-1] == 1210
+    assert result.note_usd == sum(column(result, OURS, "input_usd")) - sum(column(still, OURS, "input_usd"))
+    assert result.missed_tokens["note"] > 0 == still.missed_tokens["note"] == still.note_usd
+
+
+def test_claude_caches_our_prompts_up_to_the_note_and_no_one_elses():
+    result = played(hundreds(14), budget=4096, rule="anthropic", extras=NOTE, preamble_tokens=1000)
+    last = result.bills[OURS].charges[-1]
+    assert (last.cached_tokens, last.written_tokens, last.sent_tokens) == (1700, 200, 2310)
+    rival = result.bills[EVERYTHING].totals.charge
+    assert rival.cached_tokens == rival.written_tokens == 0
+    marked = played(hundreds(14), budget=4096, rule="anthropic-all", extras=NOTE, preamble_tokens=1000)
+    assert marked.bills[EVERYTHING].charges[-1] == last
+
+
+@pytest.mark.parametrize(("rule", "is_range"), [("gemini", True), ("deepseek", False)])
+def test_hits_that_are_not_promised_give_a_range_that_ends_at_no_cache(rule, is_range):
+    charge, uncached = (played(hundreds(60), rule=name).bills[EVERYTHING].totals.charge for name in (rule, "none"))
+    assert charge.total_usd < uncached.total_usd
+    assert charge.most_usd == (uncached.total_usd if is_range else charge.total_usd)
+
+
+def test_an_embedding_endpoint_is_paid_for_what_is_folded_and_for_each_later_question(model):
+    result = played(hundreds(40), budget=2048, embedding_model="m", embedding_url=model.url)
+    ours = result.bills[OURS]
+    questions = len(ours.charges) - column(result, OURS, "folds").index(1)
+    assert ours.totals.charge.embedding_usd == ours.totals.reach.summarized_tokens + 100 * questions
+    assert result.bills[EVERYTHING].totals.charge.embedding_usd == 0
+    assert not model.requests
+
+
+def test_the_estimate_for_a_models_notes_is_near_what_a_replay_with_one_bills():
+    ours = played(read_chat(CARAVAN), budget=8192, model="deepseek-flash").bills[OURS].totals
+    estimate = written_notes_usd(ours.reach.summarized_tokens, PRICES.tariff("m"))
+    assert float(estimate) == pytest.approx(float(ours.charge.summarizer_usd), rel=0.3)
+
+
+def test_we_lose_on_a_short_chat_with_a_warm_cache():
     result = played(hundreds(8))
     everything, ours = result.bills[EVERYTHING].charges[-1], result.bills[OURS].charges[-1]
     assert everything.input_usd == 112  # 600 tokens cached, and 100 new.
-    assert ours.folds and ours.cached_tokens == 0 and ours.input_usd == ours.prompt_tokens >= 300
+    assert ours.folds and ours.cached_tokens == 0 and ours.input_usd == ours.sent_tokens > 112
     assert break_even(result, EVERYTHING) is None
-    assert advice([result], None).startswith("Sending everything is cheaper")
-    assert "outgrows the model's context at message 7" in advice([result], 600)
-    assert outgrown_at(result, 700) is None
+    assert (outgrown_at(result, 600), outgrown_at(result, 700)) == (7, None)
 
 
 def test_we_are_ahead_from_the_break_even_message_on_and_not_before(saga):
@@ -102,7 +165,6 @@ def test_we_are_ahead_from_the_break_even_message_on_and_not_before(saga):
     ours, theirs = turn_costs(result.bills[OURS]), turn_costs(result.bills[EVERYTHING])
     ahead = [sum(ours[: n + 1]) < sum(theirs[: n + 1]) for n in range(len(ours))]
     assert all(ahead[first:]) and not ahead[first - 1]
-    assert f"pays from message {point.message}" in advice([result], None)
 
 
 def test_a_projected_break_even_is_near_where_it_turns_out_to_be(saga):
@@ -114,16 +176,16 @@ def test_a_projected_break_even_is_near_where_it_turns_out_to_be(saga):
 
 @pytest.mark.parametrize("rule", ["deepseek", "openai-old", "anthropic", "none"])
 def test_every_uncached_token_has_one_cause(story, rule):
-    bill = played(story, rule=rule, budget=2048).bills[OURS]
-    assert bill.missed_tokens.total() == bill.totals.uncached_tokens
-    assert min(bill.missed_tokens.values()) >= 0 and bill.missed_tokens["fold"] > 0
+    result = played(story, rule=rule, budget=2048, extras=NOTE)
+    assert result.missed_tokens.total() == result.bills[OURS].totals.charge.uncached_tokens
+    assert min(result.missed_tokens.values()) >= 0 and result.missed_tokens["fold"] > 0
 
 
 def test_a_pause_longer_than_the_caches_life_is_blamed_on_expiry():
     times = ["2026-03-02T12:00Z"] * 4 + ["2026-03-02T15:00+01:00"] * 2
     chat = Chat(tuple(message._replace(sent=sent) for message, sent in zip(hundreds(6), times, strict=True)))
-    assert +played(chat, minutes=119).bills[OURS].missed_tokens == {"new_text": 300, "expiry": 400}
-    assert +played(chat, minutes=120).bills[OURS].missed_tokens == {"new_text": 300}
+    assert +played(chat, minutes=119).missed_tokens == {"new_text": 300, "expiry": 400}
+    assert +played(chat, minutes=120).missed_tokens == {"new_text": 300}
 
 
 def test_the_budget_holds_for_every_policy_that_has_one(story):
@@ -132,22 +194,20 @@ def test_the_budget_holds_for_every_policy_that_has_one(story):
 
 
 def test_reach_says_what_the_last_prompt_still_holds():
-    totals = {policy: bill.totals for policy, bill in played(hundreds(20)).bills.items()}
+    totals = {policy: bill.totals.reach for policy, bill in played(hundreds(20)).bills.items()}
     reach = {
         key: (each.verbatim_tokens, each.summarized_tokens, each.recallable_tokens) for key, each in totals.items()
     }
     assert (reach[EVERYTHING], reach[WINDOW], reach[ROLLING]) == ((1900, 0, 0), (500, 0, 0), (300, 1600, 0))
     assert totals[OURS].recallable_tokens == 1900 - totals[OURS].verbatim_tokens > 0
-    assert played(hundreds(20), recall=False).bills[OURS].totals.recallable_tokens == 0
+    assert played(hundreds(20), recall=False).bills[OURS].totals.reach.recallable_tokens == 0
 
 
-def test_a_turn_that_no_policy_can_fit_is_left_out_of_every_bill():
+def test_a_message_over_the_budget_is_billed_whole_as_the_proxy_sends_it():
     messages = list(hundreds(12))
     messages[6] = messages[6]._replace(text="row " * 600)
     result = played(Chat(tuple(messages)))
-    assert [turn.position for turn in result.left_out] == [7]
-    assert {len(bill.charges) for bill in result.bills.values()} == {5}
-    assert not played(Chat(tuple(messages)), budget=result.left_out[0].needed_tokens).left_out
+    assert all(bill.prompt_tokens[3] > 600 for bill in result.bills.values())
 
 
 def test_a_chats_own_system_text_counts_as_preamble():
@@ -156,36 +216,57 @@ def test_a_chats_own_system_text_counts_as_preamble():
 
 
 def test_with_no_price_the_tokens_are_known_and_the_money_is_not(story):
-    result = played(story, model="nameless")
-    assert all(bill.totals.total_usd is None and bill.totals.sent_tokens for bill in result.bills.values())
-    assert "unknown" in advice([result], None)
+    charges = [bill.totals.charge for bill in played(story, priced_as="nameless").bills.values()]
+    assert all(charge.total_usd is None and charge.sent_tokens for charge in charges)
 
 
-def test_the_best_budget_is_the_largest_near_the_cheapest_that_leaves_nothing_out():
-    totals = replace(played(hundreds(2)).bills[OURS].totals, output_usd=Decimal(0))
-    costs = {1000: (1, 3), 2000: (100, 0), 4000: (110, 0), 8000: (111, 0)}
-    tried = [Trial(budget, replace(totals, input_usd=Decimal(usd)), out) for budget, (usd, out) in costs.items()]
-    assert best_budget(tried) == 4000
+def test_the_best_budget_is_the_largest_near_the_cheapest_that_is_not_always_folding():
+    totals = replace(played(hundreds(2)).bills[OURS].totals, turns=119)
+    trials = {1000: (1, 115), 2000: (100, 20), 4000: (125, 10), 8000: (126, 5)}
+    sweep = {
+        budget: replace(totals, charge=Charge(input_usd=Decimal(usd), folds=folds))
+        for budget, (usd, folds) in trials.items()
+    }
+    assert best_budget(sweep) == 4000
 
 
 def test_recall_that_is_withdrawn_breaks_the_cache_from_there_on():
     class Withdrawing(Compactor):
         """Puts 10 tokens in front of the newest message, and so takes them from the one before."""
 
-        def play(self, chat, lengths):
-            for prompt in super().play(chat, lengths):
+        def play(self, chat, lengths, **options):
+            for prompt in super().play(chat, lengths, **options):
                 yield replace(prompt, recall={max(prompt.tail): Recalled("row " * 10, 10)})
 
-    compactor, service = Withdrawing(), Service(PRICES.tariff("m"), rule_for("m"))
-    result = replay(script_of(hundreds(6), compactor), compactor, service, service)
+    result = played(hundreds(6), kind=Withdrawing, budget=4096, rule="prefix")
     assert column(result, OURS, "prompt_tokens") == [110, 310, 510]
     assert column(result, OURS, "cached_tokens") == [0, 0, 200]
-    assert +result.bills[OURS].missed_tokens == {"new_text": 100 + 200 + 200, "recall": 10 + 110 + 110}
+    assert +result.missed_tokens == {"new_text": 100 + 200 + 200, "recall": 10 + 110 + 110}
 
 
-@pytest.mark.parametrize(("path", "budget"), [(CARAVAN, 4096), (ESCORT, 8192)], ids=["English", "Chinese"])
-def test_tokens_and_hits_agree_with_a_count_of_the_real_prompts(path, budget):
-    chat, compactor = read_chat(path), Compactor(budget=budget, tokenizer="cl100k_base")
-    expected = AGREEMENT["counted"](chat, compactor)
-    for rule, figures in AGREEMENT["replayed"](chat, compactor).items():
-        assert figures == pytest.approx(expected[rule], rel=0.02)
+@pytest.mark.parametrize(
+    ("path", "depth", "model", "rule"),
+    [
+        (CARAVAN, None, "deepseek-flash", "deepseek"),
+        (ESCORT, None, "deepseek-flash", "prefix"),
+        (ESCORT, 4, "deepseek-flash", "deepseek-thinking"),
+        (CARAVAN, 0, "gpt-5.5", "openai-old"),
+    ],
+)
+def test_tokens_and_hits_agree_with_a_count_of_the_real_prompts(path, depth, model, rule):
+    chat = Chat(tuple(message._replace(swipes=1) for message in read_chat(path)))
+    options = {"budget": 8192, "tokenizer": "cl100k_base", "chat_model": model}
+    compactor, note = Compactor(**options), Message("system", "row" + " row" * 5, passing=True)
+    turns = []
+    for length, reply in enumerate(chat):
+        if length and reply.role == "assistant":
+            messages = list(chat[:length])
+            if depth is not None:
+                messages.insert(max(0, length - depth), note)
+            turns.append((compactor.compact(messages).messages, reply.content))
+    counted = count_bill(turns, cache(compactor.tokenizer.count), [rule])[rule]
+    extras = None if depth is None else Extras(AuthorsNote(10, depth))
+    ours = played(chat, rule=rule, minutes=float("inf"), extras=extras, **options).bills[OURS].totals.charge
+    assert ours.sent_tokens == pytest.approx(counted.sent, rel=0.01)
+    assert ours.uncached_tokens == pytest.approx(counted.sent - counted.read, rel=0.05)
+    assert ours.written_tokens == pytest.approx(counted.written, rel=0.05)

@@ -2,11 +2,13 @@ import csv
 import io
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 
 import pytest
-from helpers import CASES, run, story_rows, write_chat
+from helpers import CARAVAN, CASES, run, story_rows, write_chat
 
 SMALL = ("--budget", 1024)
 
@@ -25,11 +27,52 @@ def report(*arguments):
 def test_the_report_fits_80_columns_says_what_it_counted_and_ends_with_advice(chat, monkeypatch):
     monkeypatch.chdir(chat.parent)
     result = run("replay", chat.name, *SMALL, "--sweep", env={"COLUMNS": "200"})
-    assert max(map(len, result.stdout.splitlines())) <= 80
+    assert max(map(len, result.stdout.splitlines()[:-1])) <= 80
     text = " ".join(result.stdout.split())
     assert "No card or preset is counted" in text and "Simulated" in text and "Best budget" in text
     assert "Cheaper than sending everything: " in text
-    assert text.endswith(report(chat)["advice"])
+    assert text.endswith(report(chat.name, "--sweep")["advice"])
+    assert not re.search(r"\b(fold|folds|tail|policy|prefix)\b", text)
+
+
+def test_the_same_run_gives_the_same_figures_whatever_the_cache_holds(chat):
+    first = report(chat)
+    assert first["policies"]["chatcompact"]["summarizer_calls"] > 0
+    run("compact", chat, *SMALL)
+    assert report(chat) == first
+
+
+def test_a_budget_that_is_always_folding_is_not_advised_and_the_command_finds_a_better_one(chat):
+    cramped = json.loads(run("replay", chat, "--budget", 512, "--chat-model", "claude-sonnet-5-6", "--json").stdout)
+    assert "too small" in cramped["advice"]
+    better = json.loads(run(*shlex.split(cramped["command"])[1:], "--json").stdout)
+    assert better["chat_model"] == "claude-sonnet-5-6" and better["best_budget_tokens"] > 512
+
+
+def test_the_advice_on_a_long_chat_counts_a_models_notes_and_ends_with_the_proxys_command(tmp_path):
+    chat = write_chat(tmp_path / "long.jsonl", story_rows(301))
+    fields = json.loads(run("replay", chat, "--chat-model", "anthropic/claude-sonnet-4.5", "--json").stdout)
+    advised_usd = float(re.search(r"costs about \$([\d.]+\d)", fields["advice"])[1])
+    assert advised_usd > fields["policies"]["chatcompact"]["total_usd"] + 0.01
+    assert "window has lost the first" in fields["advice"]
+    assert fields["command"] == (
+        "chatcompact serve --upstream https://openrouter.ai/api/v1 --budget 8192 "
+        "--chat-model anthropic/claude-sonnet-4.5 --model same"
+    )
+
+
+def test_the_advice_is_to_send_everything_while_notes_would_save_little():
+    assert json.loads(run("replay", CARAVAN, "--json").stdout)["advice"].startswith("Send everything")
+
+
+@pytest.mark.parametrize(
+    ("options", "note"),
+    [((), (12, 4)), (("--note-depth", 0), (12, 0)), (("--note-tokens", 0), (0, None))],
+)
+def test_the_chats_own_note_and_stored_thinking_are_billed(options, note):
+    fields = report(CASES / "single.jsonl", *options)
+    assert (fields["note_tokens"], fields["note_depth"]) == note
+    assert fields["policies"]["window"]["thinking_tokens"] > 0
 
 
 def test_csv_rows_add_up_to_the_json_totals(chat):
@@ -58,8 +101,12 @@ def test_replay_asks_no_model_and_counts_nothing_but_estimates_the_summaries(cha
     assert json.loads(run("stats", "--json").stdout)["kinds"]["usage"]["entries"] == 0
     run("compact", chat, *SMALL, *options)
     warm = report(chat, *options)["policies"]["chatcompact"]
-    assert warm["summarizer_calls"] < cold["summarizer_calls"]
     assert warm["summarizer_usd"] == pytest.approx(cold["summarizer_usd"], rel=0.2)
+
+
+def test_the_chats_own_model_can_be_billed_for_the_notes_with_no_address_or_key(chat):
+    fields = report(chat, "--chat-model", "claude-sonnet-5-6", "--model", "same")
+    assert fields["policies"]["chatcompact"]["summarizer_usd"] > 0
 
 
 def test_a_model_with_no_price_shows_unknown_until_it_is_given_one(chat, tmp_path):
@@ -86,14 +133,6 @@ def test_every_awkward_chat_gets_a_report(tmp_path):
     result = run("replay", *chats, "--json", "--sweep", "--html", tmp_path / "page.html")
     assert result.returncode == 0
     assert len(result.stdout.splitlines()) == len(chats) > 10
-
-
-def test_a_message_over_the_budget_is_named_with_the_budget_that_it_needs(tmp_path):
-    rows = story_rows(9)
-    rows[3]["mes"] = "row " * 2000
-    result = run("replay", write_chat(tmp_path / "big.jsonl", rows), *SMALL)
-    assert result.returncode == 0 and "message 4 needs --budget 20" in result.stderr
-    assert "Left out of every bill: 1 turn" in result.stdout
 
 
 def test_the_page_never_replaces_an_input(chat):

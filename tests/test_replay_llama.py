@@ -11,9 +11,8 @@ from chatcompact import Chat, Compactor, read_chat
 from chatcompact.formats.openai import messages_from
 from chatcompact.providers.caches import RULES
 from chatcompact.providers.prices import Prices
-from chatcompact.replay.bills import Service
-from chatcompact.replay.playing import replay
-from chatcompact.replay.policies import OURS
+from chatcompact.replay.bills import Service, Services
+from chatcompact.replay.playing import our_totals
 from chatcompact.replay.script import script_of
 from chatcompact.tokens import Tokenizer
 
@@ -45,7 +44,7 @@ def test_predicted_cached_tokens_are_within_5_percent_of_a_real_servers(llama_ur
 
     service = Service(Prices().tariff("small"), RULES["prefix"])
     script = script_of(Chat(tuple(messages_from(messages))), compactor)
-    predicted = replay(script, compactor, service, service, [OURS]).bills[OURS].totals
+    predicted = our_totals(script, compactor, Services(service, service)).charge
     print(f"{predicted.folds} folds; {predicted.cached_tokens:,} tokens predicted, {reported:,} reported")
     assert predicted.folds > 0
     assert predicted.cached_tokens == pytest.approx(reported, rel=0.05)

@@ -11,8 +11,10 @@ from chatcompact.cli.outcomes import Outcome
 from chatcompact.cli.sources import Source
 from chatcompact.cli.terminal import as_json, counted, say, show
 from chatcompact.compactor import Compactor
-from chatcompact.providers.prices import Prices, total_usd
-from chatcompact.replay.calls import planned_calls, summaries_needed
+from chatcompact.providers.caches import rule_for
+from chatcompact.providers.prices import Prices
+from chatcompact.replay.bills import Meter, Service
+from chatcompact.replay.calls import planned_calls
 from chatcompact.settings import Settings
 from chatcompact.summarizers.request import Request
 
@@ -48,7 +50,7 @@ class DryRun:
         self._alone = alone
         self._compactor = compactor
         self._model = settings.model
-        self._tariff = Prices(settings.prices).tariff(settings.model or "")
+        self._service = Service(Prices(settings.prices).tariff(settings.model or ""), rule_for(settings.model or ""))
         self._unsent: dict[str, Request] = {}
         self._needed = self._embedded_calls = 0
 
@@ -56,9 +58,12 @@ class DryRun:
         receipt = outcome.receipt
         new = {key: request for key, request in receipt.unsent.items() if key not in self._unsent}
         self._unsent |= new
-        self._needed += summaries_needed(receipt)
+        # Unsent notes are counted already, through their stand-ins.
+        unsent_merges = sum(request.task != "notes" for request in receipt.unsent.values())
+        needed = receipt.cache_hits + receipt.summarizer_calls + unsent_merges
+        self._needed += needed
         self._embedded_calls += receipt.summarizer_calls
-        estimate = self._estimate(new, summaries_needed(receipt), receipt.summarizer_calls)
+        estimate = self._estimate(new, needed, receipt.summarizer_calls)
         show(as_json({"path": source.name, **estimate.fields()}) if self._json else f"{source.name}: {estimate}")
         for notice in outcome.notices:
             say(notice)
@@ -72,13 +77,13 @@ class DryRun:
     def _estimate(self, unsent: Mapping[str, Request], needed: int, embedded_calls: int) -> Estimate:
         if self._compactor is None:
             return Estimate(model=None, summarizer_calls=embedded_calls, cache_hits=needed - embedded_calls)
-        calls, now = planned_calls(self._compactor, unsent.values()), datetime.now(UTC)
-        costs = (self._tariff.cost(call.input_tokens, call.output_tokens, at=now) for call in calls)
+        calls = planned_calls(self._compactor, unsent)
+        charge = Meter(self._service).summarize(calls, datetime.now(UTC))
         return Estimate(
             model=self._model,
             summarizer_calls=len(calls),
             cache_hits=needed - len(calls),
-            input_tokens=sum(call.input_tokens for call in calls),
+            input_tokens=charge.sent_tokens,
             output_tokens=sum(call.output_tokens for call in calls),
-            cost_usd=total_usd(map(total_usd, costs)),
+            cost_usd=charge.total_usd,
         )

@@ -7,12 +7,14 @@ from chatcompact.cli.options import IncludeHidden, Json, Paths, option
 from chatcompact.errors import SettingsError
 from chatcompact.settings import Settings
 
-_RULES = "deepseek, openai, openai-old, anthropic, gemini, prefix or none"
+_RULES = "deepseek-thinking, deepseek, anthropic, anthropic-all, openai, openai-old, gemini, prefix or none"
 
 
 def replay(
     paths: Paths,
     settings: Settings,
+    note_depth: Annotated[int | None, option("N", "Bill an Author's Note this many messages deep.", "Billing")] = None,
+    note_tokens: Annotated[int | None, option("N", "Its size, or 0. Default: the chat's own note.", "Billing")] = None,
     cache_rule: Annotated[str | None, option("NAME", f"The provider's cache: {_RULES}.", "Billing")] = None,
     cache_minutes: Annotated[float | None, option("N", "The longest pause that it survives.", "Billing")] = None,
     sweep: Annotated[bool, option(None, "Compare budgets, and name the best.", None, "--sweep")] = False,
@@ -21,20 +23,23 @@ def replay(
     csv: Annotated[bool, option(None, "Print a CSV row for each turn and policy.", None, "--csv")] = False,
     html: Annotated[Path | None, option("FILE", "Also write the report as a page with charts.")] = None,
 ) -> None:
-    """Play a chat turn by turn, and compare its bill with other policies'. Spends nothing.
+    """Work out what a chat costs with and without chatcompact, and say what to do. Spends nothing.
 
     \b
     Examples:
-      chatcompact replay chat.jsonl --card Teshka.png --html report.html
-      chatcompact replay chat.jsonl --chat-model claude-sonnet-5-6 --sweep
+      chatcompact replay chat.jsonl --card Teshka.png --context 65536 --html report.html
+      chatcompact replay chat.jsonl --chat-model anthropic/claude-sonnet-5.6 --sweep
       chatcompact replay SillyTavern/data
     """
     if json and csv:
         raise SettingsError("choose --json or --csv")
+    for name, value in {"note-depth": note_depth, "note-tokens": note_tokens}.items():
+        if value is not None and value < 0:
+            raise SettingsError(f"{name} must be at least 0, not {value}")
     from chatcompact.cli.report.run import run_replay
     from chatcompact.cli.report.terms import terms_for
+    from chatcompact.providers.caches import rule_for
 
-    terms = terms_for(
-        settings, Path(settings.card) if settings.card else None, settings.preamble_tokens, cache_rule, cache_minutes
-    )
-    run_replay(paths, terms, sweep=sweep, include_hidden=include_hidden, json=json, csv=csv, html=html)
+    rule = rule_for(settings.chat_model, cache_rule, cache_minutes)
+    terms = terms_for(paths, settings, rule, note_tokens=note_tokens, note_depth=note_depth)
+    run_replay(terms, sweep=sweep, include_hidden=include_hidden, json=json, csv=csv, html=html)

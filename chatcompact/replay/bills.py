@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from decimal import Decimal
-from typing import NamedTuple
 
-from chatcompact.providers.caches import Outline, Prefix, ProviderCache, Rule, Served
-from chatcompact.providers.prices import Cost, Tariff, total_usd
-from chatcompact.replay.calls import Call
-from chatcompact.replay.policies import Step
+from chatcompact.providers.caches import Outline, ProviderCache, Rule
+from chatcompact.providers.prices import Tariff, total_usd
 from chatcompact.replay.script import Script
+from chatcompact.replay.steps import Call, Step, outlines
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
 
-MISS_CAUSES = ("new_text", "fold", "recall", "expiry", "minimum")
+MISS_CAUSES = ("new_text", "fold", "recall", "note", "expiry", "minimum")
+
+_FREE = Decimal(0)
 
 
 @dataclass(frozen=True)
@@ -25,142 +25,196 @@ class Service:
     rule: Rule
 
 
-class Charge(NamedTuple):
-    """One turn, with all its swipes."""
-
-    prompt_tokens: int
-    sent_tokens: int
-    cached_tokens: int
-    written_tokens: int
-    folds: bool
-    summarizer_calls: int
-    input_usd: Decimal | None
-    output_usd: Decimal | None
-    summarizer_usd: Decimal | None
-
-    @property
-    def total_usd(self) -> Decimal | None:
-        return total_usd((self.input_usd, self.output_usd, self.summarizer_usd))
+@dataclass(frozen=True)
+class Services:
+    chat: Service
+    summarizer: Service
+    embedder: Tariff | None = None  # None unless an endpoint is asked.
 
 
-@dataclass(frozen=True, kw_only=True)
-class Totals:
-    sent_tokens: int
-    cached_tokens: int
-    written_tokens: int
-    largest_prompt_tokens: int
-    folds: int
-    summarizer_calls: int
-    summaries_needed: int
-    input_usd: Decimal | None
-    output_usd: Decimal | None
-    summarizer_usd: Decimal | None
-    # The rest describes the last prompt.
-    said_tokens: int
-    verbatim_tokens: int
-    summarized_tokens: int
-    memory_tokens: int
-    recallable_tokens: int
+@dataclass(slots=True)
+class Charge:
+    """What one turn costs with all its swipes, or the sum of many turns. A cost with no price is None."""
+
+    sent_tokens: int = 0
+    cached_tokens: int = 0
+    written_tokens: int = 0
+    expired_tokens: int = 0
+    thinking_tokens: int = 0
+    embedding_tokens: int = 0
+    folds: int = 0
+    summarizer_calls: int = 0
+    summaries_reused: int = 0
+    input_usd: Decimal | None = _FREE
+    output_usd: Decimal | None = _FREE
+    summarizer_usd: Decimal | None = _FREE
+    embedding_usd: Decimal | None = _FREE
+    doubtful_usd: Decimal = _FREE  # Saved by hits that the provider does not promise.
 
     @property
     def total_usd(self) -> Decimal | None:
-        return total_usd((self.input_usd, self.output_usd, self.summarizer_usd))
+        return total_usd((self.input_usd, self.output_usd, self.summarizer_usd, self.embedding_usd))
+
+    @property
+    def most_usd(self) -> Decimal | None:
+        """The total if only the promised hits happen."""
+        return total_usd((self.total_usd, self.doubtful_usd))
 
     @property
     def uncached_tokens(self) -> int:
         return self.sent_tokens - self.cached_tokens
 
+
+@dataclass(frozen=True)
+class Reach:
+    """What the last prompt still holds of the chat."""
+
+    said_tokens: int = 0
+    verbatim_tokens: int = 0
+    summarized_tokens: int = 0
+    memory_tokens: int = 0
+    recallable_tokens: int = 0
+
     @property
-    def summary_hits(self) -> int:
-        return self.summaries_needed - self.summarizer_calls
+    def forgotten_tokens(self) -> int:
+        return self.said_tokens - self.verbatim_tokens - self.summarized_tokens
+
+
+@dataclass(frozen=True, kw_only=True)
+class Totals:
+    charge: Charge
+    reach: Reach
+    turns: int
+    largest_prompt_tokens: int
 
 
 @dataclass(frozen=True)
 class Bill:
     charges: list[Charge]  # One for each of the script's turns.
+    prompt_tokens: list[int]
     totals: Totals
-    missed_tokens: Counter[str]  # By cause.
 
 
-def bill(script: Script, steps: Sequence[Step], chat: Service, summarizer: Service, *, recalls: bool = False) -> Bill:
-    chat_cache, summarizer_cache = ProviderCache(chat.rule), ProviderCache(summarizer.rule)
-    charges = []
-    missed: Counter[str] = Counter()
-    sent_length = 0
-    for turn, step in zip(script.turns, steps, strict=True):
-        tokens, reply_tokens = step.outline.whole.tokens, script.size(turn.length, turn.length + 1)
-        # Only the reply that was kept is a prefix of later prompts.
-        replies = [0] * (turn.requests - 1) + [reply_tokens]
-        first, *swipes = served = [chat_cache.send(step.outline, turn.at, reply_tokens=size) for size in replies]
-        new_tokens = script.size(sent_length, turn.length) if sent_length else tokens
-        missed.update(_causes(step, first, new_tokens))
-        missed["minimum"] += sum(tokens - swipe.cached_tokens for swipe in swipes)
-        sent_length = turn.length
-        costs = [_cost(chat.tariff, tokens, reply_tokens - MESSAGE_OVERHEAD_TOKENS, each, turn.at) for each in served]
-        charges.append(
-            Charge(
-                prompt_tokens=tokens,
-                sent_tokens=tokens * turn.requests,
-                cached_tokens=sum(each.cached_tokens for each in served),
-                written_tokens=sum(each.written_tokens for each in served),
-                folds=step.folds,
-                summarizer_calls=len(step.calls) + step.embedded_calls,
-                input_usd=total_usd(cost.input_usd for cost in costs),
-                output_usd=total_usd(cost.output_usd for cost in costs),
-                summarizer_usd=total_usd(
-                    _call_usd(call, summarizer.tariff, summarizer_cache, turn.at)
-                    for call in step.calls + step.stored_calls
-                ),
-            )
+class Meter:
+    """One model's cache and price list. It adds what each request costs to the charge that it is handed."""
+
+    def __init__(self, service: Service) -> None:
+        self._tariff = service.tariff
+        self._cache = ProviderCache(service.rule)
+
+    def send(self, charge: Charge, prompt: Outline, at: datetime | None, output_tokens: int, kept_tokens: int) -> None:
+        """`kept_tokens` is the size of the reply as later prompts hold it."""
+        tokens = prompt.tail[-1].tokens
+        cached, written, expired, promised = self._cache.send(prompt, at, reply_tokens=kept_tokens)
+        charge.sent_tokens += tokens
+        charge.cached_tokens += cached
+        charge.written_tokens += written
+        charge.expired_tokens += expired
+        rates = self._tariff.rates(tokens, at)
+        if rates is None or charge.input_usd is None or charge.output_usd is None:
+            charge.input_usd = charge.output_usd = None
+            return
+        charge.input_usd += rates.input_usd(tokens, cached, written)
+        charge.output_usd += rates.output * output_tokens
+        if not promised:
+            charge.doubtful_usd += (rates.input - rates.cached) * cached
+
+    def summarize(self, calls: Sequence[Call], at: datetime | None) -> Charge:
+        charge = Charge()
+        for call in calls:
+            self.send(charge, call.outline, at, call.output_tokens, 0)
+        return charge
+
+
+def bill(script: Script, steps: Sequence[Step], services: Services, *, marked: bool, recalls: bool = False) -> Bill:
+    chat, summarizer = Meter(services.chat), Meter(services.summarizer)
+    prompts = outlines(script, steps, services.chat.rule, marked=marked)
+    charges, prompt_tokens = [], []
+    for turn, step, prompt in zip(script.turns, steps, prompts, strict=True):
+        charge = Charge(
+            thinking_tokens=turn.thinking_tokens * turn.requests,
+            folds=int(step.folds),
+            summarizer_calls=step.summaries_made,
+            summaries_reused=step.summaries_reused,
         )
-    return Bill(charges, _totals(script, steps, charges, recalls), missed)
+        reply_tokens = script.size(turn.length, turn.length + 1)
+        output_tokens = reply_tokens - MESSAGE_OVERHEAD_TOKENS + turn.thinking_tokens
+        for _ in range(turn.requests - 1):
+            chat.send(charge, prompt, turn.at, output_tokens, 0)
+        chat.send(charge, prompt, turn.at, output_tokens, reply_tokens)
+        if step.calls:
+            summaries = summarizer.summarize(step.calls, turn.at)
+            charge.summarizer_usd = summaries.total_usd
+            charge.doubtful_usd += summaries.doubtful_usd
+        if step.embedded_tokens and services.embedder:
+            charge.embedding_tokens = step.embedded_tokens
+            charge.embedding_usd = embedding_usd(services.embedder, step.embedded_tokens)
+        charges.append(charge)
+        prompt_tokens.append(prompt.tail[-1].tokens)
+    total = summed(charges)
+    totals = Totals(
+        charge=total,
+        reach=_reach(script, steps[-1], has_notes=bool(total.folds), recalls=recalls) if steps else Reach(),
+        turns=len(charges),
+        largest_prompt_tokens=max(prompt_tokens, default=0),
+    )
+    return Bill(charges, prompt_tokens, totals)
+
+
+def embedding_usd(tariff: Tariff, tokens: int) -> Decimal | None:
+    return tariff.cost(tokens, 0).input_usd if tokens else _FREE
+
+
+def summed(charges: Sequence[Charge]) -> Charge:
+    total = Charge()
+    for field in fields(Charge):
+        column = [getattr(charge, field.name) for charge in charges]
+        setattr(total, field.name, total_usd(column) if field.name.endswith("_usd") else sum(column))
+    return total
 
 
 def combined(parts: Sequence[Totals]) -> Totals:
     """The totals of several chats."""
-    columns = {field.name: [getattr(part, field.name) for part in parts] for field in fields(Totals)}
-    sums = {name: total_usd(column) if name.endswith("_usd") else sum(column) for name, column in columns.items()}
-    return Totals(**sums | {"largest_prompt_tokens": max(columns["largest_prompt_tokens"])})  # type: ignore[arg-type]
-
-
-def _causes(step: Step, served: Served, new_tokens: int) -> Counter[str]:
-    """Why a request's uncached tokens were not cached. Each token has one cause."""
-    left = step.outline.whole.tokens - served.cached_tokens - served.expired_tokens
-    recall = min(left, step.new_recall_tokens)
-    new_text = min(left - recall, new_tokens)
-    causes = Counter(expiry=served.expired_tokens, recall=recall, new_text=new_text)
-    causes[step.rewritten_by or "minimum"] += left - recall - new_text
-    return causes
-
-
-def _call_usd(call: Call, tariff: Tariff, cache: ProviderCache, at: datetime | None) -> Decimal | None:
-    served = cache.send(Outline((), (Prefix(1, call.input_tokens),)), at) if call.extends_last else Served(0, 0, 0)
-    return total_usd(_cost(tariff, call.input_tokens, call.output_tokens, served, at))
-
-
-def _cost(tariff: Tariff, input_tokens: int, output_tokens: int, served: Served, at: datetime | None) -> Cost:
-    cached, written, _ = served
-    return tariff.cost(input_tokens, output_tokens, cached_tokens=cached, written_tokens=written, at=at)
-
-
-def _totals(script: Script, steps: Sequence[Step], charges: Sequence[Charge], recalls: bool) -> Totals:
-    last = steps[-1] if steps else Step(Outline((), ()), 0)
-    said_tokens = script.offsets[script.turns[-1].length] if steps else 0
-    folded_tokens = script.offsets[last.tail_start]
     return Totals(
-        sent_tokens=sum(charge.sent_tokens for charge in charges),
-        cached_tokens=sum(charge.cached_tokens for charge in charges),
-        written_tokens=sum(charge.written_tokens for charge in charges),
-        largest_prompt_tokens=max((charge.prompt_tokens for charge in charges), default=0),
-        folds=sum(charge.folds for charge in charges),
-        summarizer_calls=sum(charge.summarizer_calls for charge in charges),
-        summaries_needed=sum(step.summaries_needed for step in steps),
-        input_usd=total_usd(charge.input_usd for charge in charges),
-        output_usd=total_usd(charge.output_usd for charge in charges),
-        summarizer_usd=total_usd(charge.summarizer_usd for charge in charges),
+        charge=summed([part.charge for part in parts]),
+        reach=Reach(*(sum(getattr(part.reach, field.name) for part in parts) for field in fields(Reach))),
+        turns=sum(part.turns for part in parts),
+        largest_prompt_tokens=max(part.largest_prompt_tokens for part in parts),
+    )
+
+
+def misses(script: Script, steps: Sequence[Step], charges: Sequence[Charge]) -> Counter[str]:
+    """Why the uncached tokens were not cached. Each has one cause."""
+    missed: Counter[str] = Counter()
+    last, last_length = Step(0), 0
+    for turn, step, charge in zip(script.turns, steps, charges, strict=True):
+        left = charge.uncached_tokens - charge.expired_tokens
+        recalled = min(left, sum(block.tokens for place, block in step.recall.items() if place not in last.recall))
+        new_tokens = script.size(last_length, turn.length) if last_length else left
+        new_tokens = min(left - recalled, new_tokens)
+        missed["expiry"] += charge.expired_tokens
+        missed["recall"] += recalled
+        missed["new_text"] += new_tokens
+        missed[_spoiler(script, last, step)] += left - recalled - new_tokens
+        last, last_length = step, turn.length
+    return missed
+
+
+def _spoiler(script: Script, last: Step, step: Step) -> str:
+    """What kept a prompt from extending the one before it."""
+    if step.folds or step.memory != last.memory:
+        return "fold"
+    if last.recall.items() - step.recall.items():
+        return "recall"
+    return "minimum" if script.note.depth is None else "note"
+
+
+def _reach(script: Script, last: Step, *, has_notes: bool, recalls: bool) -> Reach:
+    said_tokens, folded_tokens = script.offsets[script.turns[-1].length], script.offsets[last.tail_start]
+    return Reach(
         said_tokens=said_tokens,
         verbatim_tokens=said_tokens - folded_tokens,
-        summarized_tokens=folded_tokens if last.memory_tokens else 0,
+        summarized_tokens=folded_tokens if has_notes else 0,
         memory_tokens=last.memory_tokens,
         recallable_tokens=folded_tokens if recalls else 0,
     )

@@ -1,38 +1,20 @@
-"""The summariser calls that a dry run held back, and their size."""
+"""The requests to a model that a dry run held back, as calls to be billed."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Mapping
 
 from chatcompact.compactor import Compactor
-from chatcompact.results import Receipt
+from chatcompact.replay.steps import Block, Call
 from chatcompact.summarizers.request import Request
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
 
 
-class Call(NamedTuple):
-    input_tokens: int
-    output_tokens: int
-    extends_last: bool = False  # Its input starts with the last call's, so the provider's cache can help.
-
-
-def planned_calls(compactor: Compactor, requests: Iterable[Request]) -> tuple[Call, ...]:
-    """What would be sent, and a reply that uses its whole allowance."""
-    if (endpoint := compactor.endpoint) is None:
-        return ()
-    count = compactor.tokenizer.count
-    return tuple(
-        Call(
-            sum(count(item["content"]) + MESSAGE_OVERHEAD_TOKENS for item in endpoint.messages(request)),
-            request.allowance_tokens,
-        )
-        for request in requests
-    )
-
-
-def summaries_needed(receipt: Receipt) -> int:
-    """How many summaries a dry run looked for. Unsent notes are counted already, through their stand-ins."""
-    return (
-        receipt.cache_hits
-        + receipt.summarizer_calls
-        + sum(request.task != "notes" for request in receipt.unsent.values())
-    )
+def planned_calls(compactor: Compactor, requests: Mapping[str, Request]) -> list[Call]:
+    """What would be sent for each key, and a reply that uses its whole allowance."""
+    if compactor.endpoint is None:
+        return []
+    calls = []
+    for key, request in requests.items():
+        texts = [message["content"] for message in compactor.endpoint.messages(request)]
+        instructions, *rest = (compactor.tokenizer.count(text) + MESSAGE_OVERHEAD_TOKENS for text in texts)
+        calls.append(Call(Block(texts[0], instructions), Block(key, sum(rest)), request.allowance_tokens))
+    return calls

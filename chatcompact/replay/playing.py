@@ -1,14 +1,16 @@
-"""Play a chat under every policy and bill each one. Nothing is sent, and nothing is added to the lifetime counters."""
+"""Play a chat under every policy and bill each one. Nothing is sent, and nothing is stored."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
 
 from chatcompact.compactor import Compactor
-from chatcompact.replay.bills import Bill, Service, Totals, bill, combined
+from chatcompact.replay.bills import Bill, Services, Totals, bill, combined, misses
+from chatcompact.replay.extras import AuthorsNote
 from chatcompact.replay.policies import OURS, POLICIES, Policy
 from chatcompact.replay.script import Script, Turn
-
-SWEEP_BUDGETS_TOKENS = (2048, 4096, 8192, 16384, 32768, 65536)
+from chatcompact.replay.steps import Step
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,39 +18,52 @@ class Replay:
     budget_tokens: int
     messages: int
     preamble_tokens: int
+    note: AuthorsNote
     turns: list[Turn]
-    left_out: list[Turn]  # From every policy's bill, since their newest message is over the budget.
     bills: dict[Policy, Bill]
+    # The rest is of our own bill.
+    missed_tokens: Counter[str]  # By cause.
+    note_usd: Decimal | None  # What it would save if the note stood still.
 
     @property
     def requests(self) -> int:
         return sum(turn.requests for turn in self.turns)
 
 
-def replay(
-    script: Script, compactor: Compactor, chat: Service, summarizer: Service, policies: Iterable[Policy] = POLICIES
-) -> Replay:
+def replay(script: Script, compactor: Compactor, services: Services) -> Replay:
     """The compactor must have been made with `dry_run`, or its model would be asked."""
-    played = script.within(compactor.budget_tokens)
-    left_out = [turn for turn in script.turns if turn.needed_tokens > compactor.budget_tokens]
+    bills = {}
+    for rival in POLICIES:
+        if rival is not OURS:
+            steps = list(rival.steps(script, compactor))
+            bills[rival] = bill(script, steps, services, marked=services.chat.rule.client_marks)
+    steps = list(OURS.steps(script, compactor))
+    bills[OURS] = ours = bill(script, steps, services, marked=True, recalls=compactor.settings.recall)
     return Replay(
         budget_tokens=compactor.budget_tokens,
         messages=len(script.chat),
         preamble_tokens=script.preamble_tokens,
-        turns=played.turns,
-        left_out=left_out,
-        bills={
-            policy: bill(
-                played,
-                [*policy.steps(played, compactor)],
-                chat,
-                summarizer,
-                recalls=policy is OURS and compactor.settings.recall,
-            )
-            for policy in policies
-        },
+        note=script.note,
+        turns=script.turns,
+        bills=bills,
+        missed_tokens=misses(script, steps, ours.charges),
+        note_usd=_note_usd(script, steps, services, ours),
     )
+
+
+def our_totals(script: Script, compactor: Compactor, services: Services) -> Totals:
+    steps = list(OURS.steps(script, compactor))
+    return bill(script, steps, services, marked=True, recalls=compactor.settings.recall).totals
 
 
 def totals_of(replays: Sequence[Replay]) -> dict[Policy, Totals]:
     return {policy: combined([each.bills[policy].totals for each in replays]) for policy in POLICIES}
+
+
+def _note_usd(script: Script, steps: Sequence[Step], services: Services, ours: Bill) -> Decimal | None:
+    if script.note.depth is None:
+        return Decimal(0)
+    moving_usd = ours.totals.charge.input_usd
+    still = replace(script, note=AuthorsNote(script.note.tokens))
+    still_usd = bill(still, steps, services, marked=True).totals.charge.input_usd
+    return None if moving_usd is None or still_usd is None else moving_usd - still_usd

@@ -1,13 +1,15 @@
-"""A chat as the requests that made it: when each went out, and how large the messages before it were."""
+"""A chat as the requests that made it: when each went out, and how large its parts were."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-from chatcompact.chat import Chat, Message, split_passing
+from chatcompact.chat import Chat, Message
 from chatcompact.compactor import Compactor
-from chatcompact.memory.plan import MIN_MEMORY_TOKENS
+from chatcompact.replay.extras import AuthorsNote, Extras
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
+
+_REPLY_ROOM_TOKENS = 300  # What SillyTavern keeps free of its context by default.
 
 
 class Turn(NamedTuple):
@@ -17,50 +19,55 @@ class Turn(NamedTuple):
     position: int  # Its number, as SillyTavern shows it.
     at: datetime | None  # In UTC.
     requests: int  # One for each swipe.
-    needed_tokens: int  # The smallest budget that holds the newest message, and some memory.
+    thinking_tokens: int  # Paid for, but not sent again.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Script:
     chat: Chat  # Without the caller's own system text, which counts as preamble.
     offsets: list[int]  # offsets[n] is the size of the first n messages, in tokens.
     turns: list[Turn]
     preamble_tokens: int
+    note: AuthorsNote
     carried_tokens: int  # The memory of a continued chat, which every policy sends.
+    context_tokens: int | None  # The user's present Context Size.
 
     def size(self, start: int, stop: int) -> int:
         return self.offsets[stop] - self.offsets[start]
 
-    def within(self, budget_tokens: int) -> Self:
-        """Without the turns that no policy can fit into this budget."""
-        return replace(self, turns=[turn for turn in self.turns if turn.needed_tokens <= budget_tokens])
+    def window_tokens(self, budget_tokens: int) -> int:
+        """A sliding window's room for messages: what the user's context leaves, or else as much as we get."""
+        if self.context_tokens is None:
+            return budget_tokens
+        taken_tokens = _REPLY_ROOM_TOKENS + self.preamble_tokens + self.note.tokens + self.carried_tokens
+        return self.context_tokens - taken_tokens
 
 
-def script_of(chat: Chat, compactor: Compactor, preamble_tokens: int = 0) -> Script:
-    messages, asides = split_passing(chat)
-    count = compactor.tokenizer.count
-    preamble_tokens += sum(count(aside.content) + MESSAGE_OVERHEAD_TOKENS for _, aside in asides)
-    offsets = compactor.offsets(chat)
+def script_of(chat: Chat, compactor: Compactor, extras: Extras | None = None, card_tokens: int = 0) -> Script:
+    extras, count = extras or Extras(), compactor.tokenizer.count
+    preamble_tokens = card_tokens + compactor.settings.preamble_tokens
+    story = [message for message in chat if not message.passing]
+    preamble_tokens += sum(count(message.content) + MESSAGE_OVERHEAD_TOKENS for message in chat if message.passing)
     turns = []
-    newest = 0  # A tool's result cannot be sent without its call.
-    for length, message in enumerate(messages):
+    for length, message in enumerate(story):
         if length and message.role == "assistant":
-            needed = offsets[length] - offsets[newest] + min(MIN_MEMORY_TOKENS, offsets[newest])
-            at = _in_utc(message) or _in_utc(messages[length - 1])
-            turns.append(Turn(length, message.position, at, message.swipes, needed))
-        if message.role != "tool":
-            newest = length
+            at = _in_utc(message) or _in_utc(story[length - 1])
+            thinking_tokens = extras.thinking_tokens.get(message.position, 0)
+            turns.append(Turn(length, message.position, at, message.swipes, thinking_tokens))
     return Script(
-        replace(chat, messages=tuple(messages)),
-        offsets,
-        turns,
-        preamble_tokens,
-        compactor.compact(chat[:0]).memory_tokens if chat.carried.scenes else 0,
+        chat=replace(chat, messages=tuple(story)),
+        offsets=compactor.offsets(chat),
+        turns=turns,
+        preamble_tokens=preamble_tokens,
+        note=extras.note,
+        carried_tokens=compactor.compact(chat[:0]).memory_tokens if chat.carried.scenes else 0,
+        context_tokens=compactor.settings.context,
     )
 
 
 def _in_utc(message: Message) -> datetime | None:
+    date = message.date
     try:
-        return date.astimezone(UTC) if (date := message.date) else None
+        return date.astimezone(UTC) if date else None
     except OverflowError:  # Some apps write the year 1 for "no date".
         return None

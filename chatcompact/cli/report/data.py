@@ -3,42 +3,40 @@
 import csv
 import io
 from dataclasses import asdict
+from decimal import Decimal
 from typing import Any
 
 from chatcompact.cli.figures import as_float, ratio
+from chatcompact.cli.report.advice import advice
 from chatcompact.cli.report.terms import Report, Terms
-from chatcompact.replay.advice import advice, best_budget, break_even, outgrown_at, trials
 from chatcompact.replay.bills import MISS_CAUSES, Totals
+from chatcompact.replay.comparing import best_budget, break_even, joint_sweep, outgrown_at
+from chatcompact.replay.playing import Replay
 from chatcompact.replay.policies import EVERYTHING, OURS, WINDOW
 
-_COUNTS = ("prompt_tokens", "sent_tokens", "cached_tokens", "written_tokens", "folds", "summarizer_calls")
-_COSTS = ("input_usd", "output_usd", "summarizer_usd", "total_usd")
-CSV_HEADING = ",".join(("path", "message", "date", "requests", "policy", *_COUNTS, *_COSTS))
+# In the order of the CSV's columns, so a new one goes last.
+_CHARGE_FIELDS = (
+    *("sent_tokens", "cached_tokens", "written_tokens", "folds", "summarizer_calls"),
+    *("input_usd", "output_usd", "summarizer_usd", "total_usd"),
+    *("most_usd", "thinking_tokens", "embedding_tokens", "embedding_usd"),
+)
+CSV_HEADING = ",".join(("path", "message", "date", "requests", "policy", "prompt_tokens", *_CHARGE_FIELDS))
 
 
 def json_fields(report: Report, terms: Terms) -> dict[str, Any]:
-    replay, tariff, rule = report.replay, terms.chat.tariff, terms.chat.rule
-    everything, ours = replay.bills[EVERYTHING].totals, replay.bills[OURS]
-    policies = {
-        policy.name: {"simulated": policy.simulated, **_totals(bill.totals, everything)}
-        for policy, bill in replay.bills.items()
-    }
-    policies[OURS.name] |= {
-        "summary_cache_hit_rate": ratio(ours.totals.summary_hits, ours.totals.summaries_needed),
-        "missed_tokens": {cause: ours.missed_tokens[cause] for cause in MISS_CAUSES},
-        "break_even": {
-            rival.name: point._asdict() if (point := break_even(replay, rival)) else None
-            for rival in (EVERYTHING, WINDOW)
-        },
-    }
+    replay, tariff, rule = report.replay, terms.services.chat.tariff, terms.services.chat.rule
+    verdict = advice([report], terms)
     fields = {
         "path": report.name,
         "messages": replay.messages,
         "requests": replay.requests,
-        "turns_left_out": len(replay.left_out),
+        "turns_left_out": 0,
         "budget_tokens": replay.budget_tokens,
+        "context_tokens": terms.settings.context,
         "card_tokens": terms.card_tokens,
         "preamble_tokens": replay.preamble_tokens,
+        "note_tokens": replay.note.tokens,
+        "note_depth": replay.note.depth,
         "tokens_exact": terms.tokens_exact,
         "chat_model": tariff.model,
         "model": terms.settings.model,
@@ -47,16 +45,14 @@ def json_fields(report: Report, terms: Terms) -> dict[str, Any]:
         "cache_rule": rule.name,
         "cache_minutes": rule.life_minutes,  # JSON has no infinity, so "for ever" becomes null.
         "outgrows_context_at": outgrown_at(replay, tariff.context_tokens),
-        "policies": policies,
-        "advice": advice([replay], tariff.context_tokens),
+        "policies": _policies(replay),
+        "advice": str(verdict),
+        "command": verdict.command or None,
     }
     if report.sweep:
-        tried = trials([report.sweep])
-        fields["sweep"] = [
-            {"budget_tokens": budget, "turns_left_out": left_out, **_totals(totals)}
-            for budget, totals, left_out in tried
-        ]
-        fields["best_budget_tokens"] = best_budget(tried)
+        sweep = joint_sweep([report.sweep])
+        fields["sweep"] = [{"budget_tokens": budget, "turns_left_out": 0, **_totals(sweep[budget])} for budget in sweep]
+        fields["best_budget_tokens"] = best_budget(sweep)
     return fields
 
 
@@ -69,15 +65,33 @@ def csv_rows(report: Report) -> str:
     for index, turn in enumerate(report.replay.turns):
         date = turn.at.isoformat() if turn.at else ""
         for policy, bill in report.replay.bills.items():
-            charge = bill.charges[index]
-            counts = (int(getattr(charge, field)) for field in _COUNTS)
-            costs = ("" if (cost := getattr(charge, field)) is None else f"{cost:.9f}" for field in _COSTS)
-            writer.writerow([name, turn.position, date, turn.requests, policy.name, *counts, *costs])
+            figures = [getattr(bill.charges[index], field) for field in _CHARGE_FIELDS]
+            cells = [f"{figure:.9f}" if isinstance(figure, Decimal) else figure for figure in figures]
+            writer.writerow([name, turn.position, date, turn.requests, policy.name, bill.prompt_tokens[index], *cells])
     return text.getvalue().rstrip()
 
 
-def _totals(totals: Totals, everything: Totals | None = None) -> dict[str, Any]:
-    fields = asdict(totals) | {field: as_float(getattr(totals, field)) for field in _COSTS}
-    del fields["summaries_needed"]
-    fields["hit_rate"] = ratio(totals.cached_tokens, totals.sent_tokens)
-    return fields | ({"saved_tokens": everything.sent_tokens - totals.sent_tokens} if everything else {})
+def _policies(replay: Replay) -> dict[str, dict[str, Any]]:
+    policies = {}
+    for policy, bill in replay.bills.items():
+        saved_tokens = replay.bills[EVERYTHING].totals.charge.sent_tokens - bill.totals.charge.sent_tokens
+        policies[policy.name] = {"simulated": policy.simulated, **_totals(bill.totals), "saved_tokens": saved_tokens}
+    ours = replay.bills[OURS].totals.charge
+    points = {rival.name: break_even(replay, rival) for rival in (EVERYTHING, WINDOW)}
+    policies[OURS.name] |= {
+        "summary_cache_hit_rate": ratio(ours.summaries_reused, ours.summaries_reused + ours.summarizer_calls),
+        "missed_tokens": {cause: replay.missed_tokens[cause] for cause in MISS_CAUSES},
+        "note_usd": as_float(replay.note_usd),
+        "break_even": {name: point and point._asdict() for name, point in points.items()},
+    }
+    return policies
+
+
+def _totals(totals: Totals) -> dict[str, Any]:
+    fields = {}
+    for name in _CHARGE_FIELDS:
+        figure = getattr(totals.charge, name)
+        fields[name] = as_float(figure) if name.endswith("_usd") else figure
+    fields["hit_rate"] = ratio(totals.charge.cached_tokens, totals.charge.sent_tokens)
+    fields["largest_prompt_tokens"] = totals.largest_prompt_tokens
+    return fields | asdict(totals.reach)

@@ -6,11 +6,12 @@ from decimal import Decimal
 from itertools import accumulate
 
 from chatcompact.cli.figures import short
+from chatcompact.cli.report.advice import advice
 from chatcompact.cli.report.charts import line_chart
 from chatcompact.cli.report.sections import Grid, Section, dearest, scope, sections, title
 from chatcompact.cli.report.terms import Report, Terms
 from chatcompact.cli.terminal import harmless
-from chatcompact.replay.advice import advice, turn_costs
+from chatcompact.replay.comparing import turn_costs
 from chatcompact.replay.playing import Replay
 from chatcompact.replay.policies import EVERYTHING, OURS, POLICIES, WINDOW, Policy
 
@@ -21,6 +22,7 @@ body { max-width: 960px; margin: 1.5rem auto; padding: 0 1rem; overflow-wrap: an
 h1, h2 { font-size: 1.3rem; margin: 1.5rem 0 0; }
 h1 + p, h2 + p { margin-top: 0; opacity: .7; }
 .advice { border-left: 4px solid #009e73; background: #009e7318; padding: .6rem .9rem; font-size: 1.05rem; }
+.advice code { display: block; margin-top: .3rem; user-select: all; }
 .charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(300px, 1fr)); gap: 1rem; }
 figure { margin: 0; }
 figcaption { font-weight: 600; }
@@ -44,8 +46,7 @@ tr > :first-child { text-align: left; }
 
 
 def page(reports: Sequence[Report], terms: Terms) -> str:
-    _, *details, _ = sections(reports, terms)
-    body = [*_overview(reports, terms, "h1"), *map(_section, details)]
+    body = [*_overview(reports, terms, "h1"), *map(_section, sections(reports, terms))]
     if len(reports) > 1:
         body += [part for report in dearest(reports) for part in _overview([report], terms, "h2")]
     head = [
@@ -59,27 +60,24 @@ def page(reports: Sequence[Report], terms: Terms) -> str:
 
 
 def _overview(reports: Sequence[Report], terms: Terms, tag: str) -> Iterator[str]:
-    replays = [report.replay for report in reports]
-    yield f"<{tag}>{_text(title(reports))}</{tag}>\n<p>{_text(scope(replays))}</p>"
-    yield f'<p class="advice">{_text(advice(replays, terms.chat.tariff.context_tokens))}</p>'
-    if len(replays) == 1 and replays[0].turns:
-        yield f'<div class="charts">{"".join(_figures(replays[0]))}</div>'
+    verdict = advice(reports, terms)
+    yield f"<{tag}>{_text(title(reports))}</{tag}>\n{_section(scope(reports, terms))}"
+    yield f'<p class="advice">{_text(verdict.text)}<code>{_text(verdict.command)}</code></p>'
+    if len(reports) == 1 and reports[0].replay.turns:
+        yield f'<div class="charts">{"".join(_figures(reports[0].replay))}</div>'
         keys = [f'<span><b class="{each.name}">━━</b> {each.title}{"*" * each.simulated}</span>' for each in POLICIES]
-        yield f'<p class="legend">{"".join(keys)}<span><b class="fold">|</b> fold</span></p>'
+        yield f'<p class="legend">{"".join(keys)}<span><b class="fold">|</b> new notes</span></p>'
 
 
 def _figures(replay: Replay) -> Iterator[str]:
     bills = replay.bills.items()
-    sizes = {policy: [charge.prompt_tokens for charge in bill.charges] for policy, bill in bills}
+    sizes = {policy: bill.prompt_tokens for policy, bill in bills}
     yield _figure("Prompt size, in tokens", replay, sizes, (WINDOW, OURS), short)
     costs = {policy: [*map(float, accumulate(turn_costs(bill)))] for policy, bill in bills}
     if all(costs.values()):
         yield _figure("Running cost", replay, costs, (EVERYTHING, OURS), lambda usd: f"${Decimal(f'{usd:g}'):f}")
     else:
-        missed = {
-            policy: [*accumulate(charge.sent_tokens - charge.cached_tokens for charge in bill.charges)]
-            for policy, bill in bills
-        }
+        missed = {policy: [*accumulate(charge.uncached_tokens for charge in bill.charges)] for policy, bill in bills}
         yield _figure("Running uncached tokens (cost unknown)", replay, missed, (EVERYTHING, OURS), short)
 
 

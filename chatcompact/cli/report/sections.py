@@ -8,13 +8,46 @@ from dataclasses import dataclass
 from chatcompact.cli.figures import UNKNOWN, percent, short, usd
 from chatcompact.cli.report.terms import Report, Terms
 from chatcompact.cli.terminal import counted
-from chatcompact.providers.prices import Tariff
-from chatcompact.replay.advice import NEAR_CHEAPEST, Trial, advice, best_budget, break_even, outgrown_at, trials
-from chatcompact.replay.bills import MISS_CAUSES, Totals
+from chatcompact.providers.caches import Rule
+from chatcompact.providers.prices import Tariff, total_usd
+from chatcompact.replay.bills import Totals
+from chatcompact.replay.comparing import NEAR_CHEAPEST, Sweep, best_budget, break_even, joint_sweep, outgrown_at
 from chatcompact.replay.playing import Replay, totals_of
 from chatcompact.replay.policies import EVERYTHING, OURS, POLICIES, SUMMARY_TOKENS, WINDOW, Policy
 
 DEAREST_CHATS = 10
+
+_FIGURES: dict[str, Callable[[Totals], str]] = {
+    "Largest prompt": lambda each: short(each.largest_prompt_tokens),
+    "Cache hit rate": lambda each: percent(each.charge.cached_tokens, each.charge.sent_tokens),
+    "Summaries made": lambda each: short(each.charge.summarizer_calls),
+    "Cost of prompts": lambda each: usd(each.charge.input_usd),
+    "Cost of replies": lambda each: usd(each.charge.output_usd),
+    "Cost of summaries": lambda each: usd(each.charge.summarizer_usd),
+    "Cost of embedding": lambda each: usd(each.charge.embedding_usd),
+    "Total": lambda each: usd(each.charge.total_usd),
+    "  at most": lambda each: usd(each.charge.most_usd),
+    "Story at the end": lambda each: "",
+    "  word for word": lambda each: percent(each.reach.verbatim_tokens, each.reach.said_tokens),
+    "  as notes": lambda each: percent(each.reach.summarized_tokens, each.reach.said_tokens),
+    "  forgotten": lambda each: percent(each.reach.forgotten_tokens, each.reach.said_tokens),
+    "Tokens of notes": lambda each: short(each.reach.memory_tokens),
+}
+_CAUSES = {
+    "new_text": "new messages",
+    "fold": "changed notes",
+    "recall": "recalled lines",
+    "note": "the Author's Note",
+    "expiry": "pauses",
+    "minimum": "the provider's limits",
+}
+_RULE_REMARKS = {
+    "deepseek-thinking": "Thinking is taken as on. If you have turned it off, use --cache-rule deepseek.",
+    "anthropic": (
+        "Claude caches only what is marked. chatcompact marks its prompts, and SillyTavern by default does not; "
+        "if you have turned that on, use --cache-rule anthropic-all."
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -27,111 +60,116 @@ Section = Grid | list[str]
 
 
 def sections(reports: Sequence[Report], terms: Terms) -> list[Section]:
-    """A heading first, and the advice last."""
+    """All that stands between the heading and the advice."""
     replays = [report.replay for report in reports]
-    heading = [title(reports), scope(replays)]
-    verdict = advice(replays, terms.chat.tariff.context_tokens)
     if not any(each.turns for each in replays):
-        return [heading, [verdict]]
-    found: list[Section] = [heading, _comparison(totals_of(replays)), [*_ours(replays)], [*_basis(replays, terms)]]
+        return []
+    totals = totals_of(replays)
+    found: list[Section] = [_comparison(totals), [*_ours(replays, totals[OURS])], [*_basis(replays, totals, terms)]]
     if len(reports) > 1:
         found.append(_chats(dearest(reports)))
     if reports[0].sweep:
-        tried = trials([report.sweep for report in reports])
-        found += [_budgets(tried), [_best(tried)]]
-    return [*found, [verdict]]
+        sweep = joint_sweep([report.sweep for report in reports])
+        found += [_budgets(sweep), [_best(sweep)]]
+    return [section for section in found if section]
 
 
 def title(reports: Sequence[Report]) -> str:
     return reports[0].name if len(reports) == 1 else counted(len(reports), "chat")
 
 
-def scope(replays: Sequence[Replay]) -> str:
+def scope(reports: Sequence[Report], terms: Terms) -> list[str]:
+    replays = [report.replay for report in reports]
     messages, requests = sum(each.messages for each in replays), sum(each.requests for each in replays)
     swipes = requests - sum(len(each.turns) for each in replays)
     among = f" ({counted(swipes, 'swipe')} among them)" if swipes else ""
+    window = "The sliding window gets the same; --context gives it your Context Size."
+    if terms.settings.context:
+        window = f"The sliding window has your Context Size, {terms.settings.context:,} tokens."
     budget = f"a budget of {replays[0].budget_tokens:,} tokens"
-    return f"{counted(messages, 'message')}, {counted(requests, 'request')}{among}, {budget}"
+    return [f"{counted(messages, 'message')}, {counted(requests, 'request')}{among}, {budget}.", window]
 
 
 def dearest(reports: Sequence[Report]) -> list[Report]:
     def cost(report: Report) -> tuple[float, int]:
-        totals = report.replay.bills[EVERYTHING].totals
-        return float(totals.total_usd or 0), totals.sent_tokens
+        charge = report.replay.bills[EVERYTHING].totals.charge
+        return float(charge.total_usd or 0), charge.sent_tokens
 
     return sorted(reports, key=cost, reverse=True)[:DEAREST_CHATS]
 
 
 def _comparison(totals: Mapping[Policy, Totals]) -> Grid:
-    everything = totals[EVERYTHING].sent_tokens
     figures: dict[str, Callable[[Totals], str]] = {
-        "Tokens sent": lambda each: short(each.sent_tokens),
-        "Tokens saved": lambda each: short(everything - each.sent_tokens),
-        "Largest prompt": lambda each: short(each.largest_prompt_tokens),
-        "Cache hit rate": lambda each: percent(each.cached_tokens, each.sent_tokens),
-        "Summariser calls": lambda each: short(each.summarizer_calls),
-        "Cost of prompts": lambda each: usd(each.input_usd),
-        "Cost of replies": lambda each: usd(each.output_usd),
-        "Cost of summaries": lambda each: usd(each.summarizer_usd),
-        "Total": lambda each: usd(each.total_usd),
-        "Reach at the end": lambda each: "",
-        "  word for word": lambda each: percent(each.verbatim_tokens, each.said_tokens),
-        "  through memory": lambda each: percent(each.summarized_tokens, each.said_tokens),
-        "    shortened": lambda each: (
-            f"{each.summarized_tokens / each.memory_tokens:,.0f} to 1" if each.summarized_tokens else "-"
-        ),
-        "  through recall": lambda each: percent(each.recallable_tokens, each.said_tokens),
+        "Tokens sent": lambda each: short(each.charge.sent_tokens),
+        "Tokens saved": lambda each: short(totals[EVERYTHING].charge.sent_tokens - each.charge.sent_tokens),
+        **_FIGURES,
     }
+    if not totals[OURS].charge.embedding_tokens:
+        del figures["Cost of embedding"]
+    if not _has_range(totals):
+        del figures["  at most"]
     headings = ["", *(policy.title.replace(" ", "\n", 1) + "*" * policy.simulated for policy in POLICIES)]
-    return Grid(headings, [[name, *(show(totals[policy]) for policy in POLICIES)] for name, show in figures.items()])
+    return Grid(headings, [[name, *map(show, totals.values())] for name, show in figures.items()])
 
 
-def _ours(replays: Sequence[Replay]) -> Iterator[str]:
-    ours = totals_of(replays)[OURS]
-    if not ours.folds:
+def _has_range(totals: Mapping[Policy, Totals]) -> bool:
+    return any(each.charge.doubtful_usd for each in totals.values())
+
+
+def _ours(replays: Sequence[Replay], ours: Totals) -> Iterator[str]:
+    if note_usd := total_usd(each.note_usd for each in replays):
+        yield (
+            f"The Author's Note moves each turn, which adds {usd(note_usd)} to chatcompact's prompts. "
+            'Set to "After Main Prompt / Story String", it stays put.'
+        )
+    if not ours.charge.folds:
         return
-    hit_rate = percent(ours.summary_hits, ours.summaries_needed)
-    yield f"chatcompact folds {counted(ours.folds, 'time')}; its summary cache's hit rate is {hit_rate}."
-    missed = sum((each.bills[OURS].missed_tokens for each in replays), Counter[str]())
-    causes = (
-        f"{cause.replace('_', ' ')} {percent(missed[cause], missed.total())}" for cause in MISS_CAUSES if missed[cause]
+    reused = percent(ours.charge.summaries_reused, ours.charge.summaries_reused + ours.charge.summarizer_calls)
+    yield (
+        f"chatcompact turns old messages into notes on {ours.charge.folds:,} of {counted(ours.turns, 'turn')}, "
+        f"and finds {reused} of the summaries that it needs in its own cache."
     )
-    yield f"Its {missed.total():,} uncached tokens: {', '.join(causes)}."
+    missed = sum((each.missed_tokens for each in replays), Counter[str]())
+    causes = [f"{_CAUSES[cause]} {percent(tokens, missed.total())}" for cause, tokens in missed.most_common()]
+    yield f"{missed.total():,} of its tokens miss the provider's cache, because of: {', '.join(causes)}."
     if len(replays) == 1:
-        for rival, name in ((EVERYTHING, "sending everything"), (WINDOW, "the sliding window")):
-            yield f"Cheaper than {name}: {_since(replays[0], rival)}."
+        yield f"Cheaper than sending everything: {_since(replays[0], EVERYTHING)}."
+        yield f"Cheaper than the sliding window: {_since(replays[0], WINDOW)}."
 
 
 def _since(replay: Replay, rival: Policy) -> str:
-    if point := break_even(replay, rival):
-        return (
-            f"from about message {point.message:,} (projected)"
-            if point.projected
-            else f"from message {point.message:,}"
-        )
-    return UNKNOWN if replay.bills[OURS].totals.total_usd is None else "not at this length"
+    point = break_even(replay, rival)
+    if point is None:
+        return UNKNOWN if replay.bills[OURS].totals.charge.total_usd is None else "not at this length"
+    if point.projected:
+        return f"from about message {point.message:,}, at this pace"
+    return f"from message {point.message:,}"
 
 
-def _basis(replays: Sequence[Replay], terms: Terms) -> Iterator[str]:
+def _basis(replays: Sequence[Replay], totals: Mapping[Policy, Totals], terms: Terms) -> Iterator[str]:
     """What was counted, and what was assumed."""
-    rule, tariff, summarizer = terms.chat.rule, terms.chat.tariff, terms.summarizer.tariff
-    yield f"* Simulated from sizes: summaries of up to {SUMMARY_TOKENS} tokens, by {summarizer.model}."
-    yield _price(tariff)
+    chat, summarizer, embedder = terms.services.chat, terms.services.summarizer, terms.services.embedder
+    yield f"* Simulated from sizes: summaries of up to {SUMMARY_TOKENS} tokens, by {summarizer.tariff.model}."
+    tariffs = {tariff.model: tariff for tariff in (chat.tariff, summarizer.tariff, embedder) if tariff}
+    yield from map(_price, tariffs.values())
     if terms.settings.model:
-        if summarizer is not tariff:
-            yield _price(summarizer)
         yield "The cost of chatcompact's summaries is estimated, and includes those already stored."
-    life = f"a pause of over {_duration(rule.life_minutes)} empties it" if rule.life_minutes < math.inf else ""
-    tokens = "" if terms.tokens_exact else " Token counts are estimates."
-    yield f"Cache rule: {'; '.join(filter(None, [rule.name, life]))}.{tokens}"
-    if life and any(turn.at is None for each in replays for turn in each.turns):
+    yield from _cache(chat.rule, chat.tariff.model)
+    if _has_range(totals):
+        yield 'This provider does not promise its cache hits. "At most" is the total without those in doubt.'
+    if chat.rule.life_minutes < math.inf and any(turn.at is None for each in replays for turn in each.turns):
         yield "Turns with no date are taken as off-peak, with no pause before them."
+    if thinking_tokens := totals[OURS].charge.thinking_tokens:
+        yield f"The replies' cost includes {counted(thinking_tokens, 'token')} of stored thinking."
+    else:
+        yield "The replies have no stored thinking. Any would add the same to every total."
     yield _preamble(replays, terms)
-    if left_out := sum(len(each.left_out) for each in replays):
-        yield f"Left out of every bill: {counted(left_out, 'turn')} whose newest message is over the budget."
-    if outgrown := [message for each in replays if (message := outgrown_at(each, tariff.context_tokens))]:
+    if not terms.tokens_exact:
+        yield "Token counts are estimates."
+    limit = chat.tariff.context_tokens
+    if outgrown := [message for each in replays if (message := outgrown_at(each, limit))]:
         where = f"from message {outgrown[0]:,}" if len(replays) == 1 else f"in {counted(len(outgrown), 'chat')}"
-        yield f"Sending everything overflows the context of {tariff.context_tokens:,} tokens {where}."
+        yield f"Sending everything overflows the model's {limit:,} tokens {where}."
 
 
 def _price(tariff: Tariff) -> str:
@@ -140,51 +178,54 @@ def _price(tariff: Tariff) -> str:
     return f"Prices: {tariff.model} on {tariff.day} ({tariff.source})."
 
 
-def _duration(minutes: float) -> str:
-    return f"{minutes / 60:g} hours" if minutes >= 120 else f"{minutes:g} min"
+def _cache(rule: Rule, model: str) -> Iterator[str]:
+    minutes = rule.life_minutes
+    life = f"{minutes / 60:g} hours" if minutes >= 120 else f"{minutes:g} min"
+    yield f"Cache rule: {rule.name}" + (f"; a pause of over {life} empties it." if minutes < math.inf else ".")
+    if rule.name in _RULE_REMARKS:
+        yield _RULE_REMARKS[rule.name]
+    elif rule.name == "none" and model.lower().startswith("claude"):
+        yield "Claude has no cache under this name. Through OpenRouter, as anthropic/claude-..., it has."
 
 
 def _preamble(replays: Sequence[Replay], terms: Terms) -> str:
-    own_tokens = max(each.preamble_tokens for each in replays) - terms.card_tokens - terms.preamble_tokens
-    parts = {
+    given_tokens = terms.card_tokens + terms.settings.preamble_tokens
+    sizes = {
         "the card": terms.card_tokens,
-        "the preamble": terms.preamble_tokens,
-        "the chat's own system text": own_tokens,
+        "the preamble": terms.settings.preamble_tokens,
+        "the chat's own system text": max(each.preamble_tokens for each in replays) - given_tokens,
+        "the Author's Note": max(each.note.tokens for each in replays),
     }
-    if counted_parts := [f"{name} ({counted(tokens, 'token')})" for name, tokens in parts.items() if tokens]:
-        return f"Counted in every prompt: {', '.join(counted_parts)}."
-    return "No card or preset is counted; --card and --preamble-tokens add them."
+    parts = [f"{name} ({counted(tokens, 'token')})" for name, tokens in sizes.items() if tokens]
+    sentences = [f"Counted in every prompt: {', '.join(parts)}."] if parts else []
+    if not any(each.preamble_tokens for each in replays):
+        sentences.append("No card or preset is counted; --card and --preamble-tokens add them.")
+    return " ".join(sentences)
 
 
 def _chats(reports: Sequence[Report]) -> Grid:
     shown = (EVERYTHING, WINDOW, OURS)
-    rows = [
-        [report.name, f"{report.replay.messages:,}", *(usd(report.replay.bills[p].totals.total_usd) for p in shown)]
-        for report in reports
-    ]
+    rows = []
+    for report in reports:
+        costs = [usd(report.replay.bills[policy].totals.charge.total_usd) for policy in shown]
+        rows.append([report.name, f"{report.replay.messages:,}", *costs])
     return Grid(["Dearest chats", "Messages", *(policy.title.replace(" ", "\n") for policy in shown)], rows)
 
 
-def _budgets(tried: Sequence[Trial]) -> Grid:
-    rows = [
-        [
-            f"{budget:,}",
-            usd(totals.total_usd),
-            short(totals.uncached_tokens),
-            short(totals.folds),
-            percent(totals.verbatim_tokens, totals.said_tokens),
-            short(totals.memory_tokens),
-            short(left_out),
-        ]
-        for budget, totals, left_out in tried
-    ]
-    headings = ["Budget", "Total", "Uncached\ntokens", "Folds", "Word\nfor word", "Memory\ntokens", "Turns\nleft out"]
-    return Grid(headings, rows)
+def _budgets(sweep: Sweep) -> Grid:
+    columns: dict[str, Callable[[Totals], str]] = {
+        "Total": _FIGURES["Total"],
+        "Uncached\ntokens": lambda each: short(each.charge.uncached_tokens),
+        "Turns that\nmake notes": lambda each: short(each.charge.folds),
+        "Word\nfor word": _FIGURES["  word for word"],
+        "Tokens\nof notes": _FIGURES["Tokens of notes"],
+    }
+    rows = [[f"{budget:,}", *(show(totals) for show in columns.values())] for budget, totals in sweep.items()]
+    return Grid(["Budget", *columns], rows)
 
 
-def _best(tried: Sequence[Trial]) -> str:
-    measure = "cheapest" if all(trial.totals.total_usd is not None for trial in tried) else "fewest uncached tokens"
-    best = best_budget(tried)
-    folds = any(totals.folds for budget, totals, _ in tried if budget == best)
-    whole = "" if folds else " It holds the whole chat, so it sends everything."
-    return f"Best budget: {best:,}, the largest within {NEAR_CHEAPEST - 1:.0%} of the {measure}.{whole}"
+def _best(sweep: Sweep) -> str:
+    return (
+        f"Best budget: {best_budget(sweep):,}. Of those that are not always making notes, it remembers most for at "
+        f"most {NEAR_CHEAPEST - 1:.0%} more than the cheapest."
+    )

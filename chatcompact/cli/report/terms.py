@@ -1,26 +1,37 @@
 """What every chat of one `replay` is played and billed under, and the report on one chat."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from chatcompact.compactor import Compactor
-from chatcompact.formats.cards import read_card
-from chatcompact.providers.caches import rule_for
+from chatcompact.pipeline.limits import card_tokens
+from chatcompact.providers.caches import Rule, rule_for
 from chatcompact.providers.prices import Prices
-from chatcompact.replay.bills import Service
+from chatcompact.replay.bills import Service, Services
+from chatcompact.replay.comparing import Sweep
 from chatcompact.replay.playing import Replay
 from chatcompact.settings import Settings
-from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
+
+SAME_MODEL = "same"
+
+_UPSTREAMS = {  # By a piece of the model's name. The first that matches counts.
+    "/": "https://openrouter.ai/api/v1",
+    "deepseek-": "https://api.deepseek.com",
+    "claude-": "https://api.anthropic.com/v1",
+    "gemini-": "https://generativelanguage.googleapis.com/v1beta/openai",
+    "gpt-": "https://api.openai.com/v1",
+}
+_UNKNOWN_UPSTREAM = "https://your-provider.example/v1"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Terms:
+    paths: Sequence[str]
     settings: Settings
-    chat: Service
-    summarizer: Service  # `--model`, or else the chat model, which then writes the simulated policies' summaries.
-    card: Path | None
+    services: Services  # With no `--model`, the chat model writes the simulated policies' summaries.
+    note_tokens: int | None  # In place of each chat's own.
+    note_depth: int | None
     card_tokens: int
-    preamble_tokens: int  # As given, without the card.
     tokens_exact: bool
 
 
@@ -28,23 +39,40 @@ class Terms:
 class Report:
     name: str
     replay: Replay
-    sweep: list[Replay]  # Our policy alone, by rising budget.
+    sweep: Sweep
     notices: list[str]
 
 
 def terms_for(
-    settings: Settings, card: Path | None, preamble_tokens: int, cache_rule: str | None, cache_minutes: float | None
+    paths: Sequence[str], settings: Settings, rule: Rule, *, note_tokens: int | None, note_depth: int | None
 ) -> Terms:
-    tokenizer = Compactor(settings, dry_run=True).tokenizer
-    prices = Prices(settings.prices)
-    chat = Service(prices.tariff(settings.chat_model), rule_for(settings.chat_model, cache_rule, cache_minutes))
-    model = settings.model or settings.chat_model
+    compactor, prices = dry_compactor(settings), Prices(settings.prices)
+    chat = summarizer = Service(prices.tariff(settings.chat_model), rule)
+    model = compactor.settings.model
+    if model and model != settings.chat_model:
+        summarizer = Service(prices.tariff(model), rule_for(model))
+    embedder = prices.tariff(settings.embedding_model or "") if settings.embedding_url else None
     return Terms(
+        paths=paths,
         settings=settings,
-        chat=chat,
-        summarizer=chat if model == settings.chat_model else Service(prices.tariff(model), rule_for(model)),
-        card=card,
-        card_tokens=tokenizer.count(read_card(card)) + MESSAGE_OVERHEAD_TOKENS if card else 0,
-        preamble_tokens=preamble_tokens,
-        tokens_exact=tokenizer.exact,
+        services=Services(chat, summarizer, embedder),
+        note_tokens=note_tokens,
+        note_depth=note_depth,
+        card_tokens=card_tokens(settings, compactor.tokenizer.count),
+        tokens_exact=compactor.tokenizer.exact,
     )
+
+
+def dry_compactor(settings: Settings) -> Compactor:
+    if settings.model == SAME_MODEL:
+        settings = replace(settings, model=settings.chat_model, base_url=upstream_of(settings.chat_model))
+    return Compactor(settings, dry_run=True)
+
+
+def upstream_of(model: str) -> str:
+    """Where a model of this name is usually reached. A colon alone marks a local server's tag."""
+    if "/" in model or ":" not in model:
+        for piece, url in _UPSTREAMS.items():
+            if piece in model.lower():
+                return url
+    return _UNKNOWN_UPSTREAM
