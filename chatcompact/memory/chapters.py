@@ -5,7 +5,7 @@ so that after an edit they soon fall where they did before and later chapters ke
 their chapter, so where the cuts fall is a released format.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence, Set
 from hashlib import sha256
 from itertools import groupby
@@ -63,6 +63,10 @@ class Chapters:
         while self.ends[-1] >= max(1, length):
             self.ends.pop()
             self._closed.pop(self.ends[-1], None)
+
+    def start_of(self, index: int) -> int:
+        """Where the chapter that holds a message starts."""
+        return self.ends[bisect_right(self.ends, max(0, index)) - 1]
 
     def between(self, start: int, stop: int) -> list[Chapter]:
         """From a chapter's start to any message. If that is not a chapter's end, the last is a chapter so far."""

@@ -223,12 +223,12 @@ class Plan:
     def _laid_out(self, last: Fold, covered: int, at: int, ceiling: int) -> tuple[Block, ...]:
         if not last.blocks and self.limits.carried_tokens:
             return (Block(CARRIED, 0, min(ceiling, self.limits.carried_tokens), self.limits.carried_tokens <= ceiling),)
-        closed = self._timeline.closed_until(min(covered, at - 1))
+        closed = self._timeline.chapters.start_of(min(covered, at - 1))
         # Half a chapter gets a block of its own, since the next fold replaces it.
         old = [
             block
             for block in last.blocks
-            if block.stop <= closed and self._timeline.closed_until(block.stop) == block.stop
+            if block.stop <= closed and self._timeline.chapters.start_of(block.stop) == block.stop
         ]
         new = [
             fresh_block(start, stop, old, self._size, paid_notes=self.limits.paid_notes)
@@ -246,7 +246,7 @@ class Plan:
         now = _now_tokens(tokens)
         corrections = min(limits.correction_tokens, tokens // 2)
         room = tokens - corrections - now - _HEADING_TOKENS
-        closed = self._timeline.closed_until(max(0, cut - 1))
+        closed = self._timeline.chapters.start_of(max(0, cut - 1))
         whole_story = fresh_block(0, cut, (), self._size, paid_notes=False).tokens + limits.carried_tokens
         if closed in (first, cut) or whole_story < room:
             blocks = scaled([Block(first, cut, whole_story)], room)

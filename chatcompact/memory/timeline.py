@@ -1,7 +1,5 @@
 """A chat's messages with their sizes and chapters. What it says of the first n never depends on a later one."""
 
-from bisect import bisect_right
-
 from chatcompact.chat import Message
 from chatcompact.memory.chapters import Chapters, Passage
 
@@ -27,10 +25,6 @@ class Timeline:
     def turn_tokens(self, length: int) -> int:
         """The mean size of a message and its reply."""
         return max(1, 2 * self.offsets[length] // max(1, length))
-
-    def closed_until(self, index: int) -> int:
-        """The last end of a chapter that is at or before a message."""
-        return self.chapters.ends[bisect_right(self.chapters.ends, max(0, index)) - 1]
 
     def numbers(self, start: int, stop: int) -> tuple[int, int]:
         """The first and last of some messages, as SillyTavern numbers them."""

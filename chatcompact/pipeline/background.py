@@ -40,7 +40,7 @@ def build_without_waiting(chat: FollowedChat, fold: Fold, background: Background
         store.write(key, orjson.dumps([*scenes, last._replace(now=built.memory.now)], default=list))
     chat.cache.replace("held", [key])
     # Half a chapter is never paid for here, since the next fold has the whole of it.
-    closed = chat.timeline.closed_until(min(fold.covered, fold.at - 1))
+    closed = chat.timeline.chapters.start_of(min(fold.covered, fold.at - 1))
     lacking = {scene.sources for scene in built.chapter_scenes if scene.stand_in}
     orders = [order for order in _orders(chat, background, 0, closed) if order.scene.sources in lacking]
     blocks = [block for block in with_room_for_corrections(chat, fold) if block.stop <= closed]
@@ -52,7 +52,7 @@ def build_without_waiting(chat: FollowedChat, fold: Fold, background: Background
 
 def order_ahead(chat: FollowedChat, background: Background) -> None:
     """Start on chapters' notes as they close, so that they are ready for their fold."""
-    closed = chat.timeline.closed_until(chat.length - 1)
+    closed = chat.timeline.chapters.start_of(chat.length - 1)
     if closed > chat.ordered:
         orders, cache = _orders(chat, background, chat.ordered, closed), chat.cache.as_of_now()
         chat.ordered = closed

@@ -30,6 +30,7 @@ from chatcompact.text.markup import NO_TAGS, Tags, story_of
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Recounter, Tokenizer
 
 if TYPE_CHECKING:
+    from chatcompact.migration.notes import FormerNotes
     from chatcompact.recall.meaning import Meaning
     from chatcompact.summarizers.paid import Background, Summarizer
 
@@ -87,8 +88,7 @@ class FollowedChat:
         self.drafts: dict[Block, list[Scene]] = {}
         self.written: dict[ChapterPlace, Scene] = {}  # A model's notes.
         self.ordered = 0  # The chapters up to this message have been sent to be summarised in the background.
-        self.former_story = Chapters()
-        self.former_keys: dict[ChapterPlace, str] = {}
+        self._former_notes: FormerNotes | None = None
         self._fingerprints = Fingerprints()
         self._book = Edits()
         self._stored_length = 0
@@ -109,7 +109,7 @@ class FollowedChat:
             book = self._brought_up_to_date(book)
         if (book.revision, carried) != (self._book.revision, self.carried):
             self.carried, self.standing = carried, None
-            self.drafts, self.written, self.former_keys = {}, {}, {}
+            self.drafts, self.written, self._former_notes = {}, {}, None
             self._replan()
         self._book = book
 
@@ -132,6 +132,13 @@ class FollowedChat:
                 story = _passage(self.timeline.messages, index, NO_TAGS).text
             self._fingerprints.append(passages[index].role, story)
         return self._fingerprints.identity(self.path, length)
+
+    def former_notes(self, summarizer: "Summarizer") -> "FormerNotes":
+        from chatcompact.migration.notes import FormerNotes
+
+        self._former_notes = self._former_notes or FormerNotes(summarizer)
+        self._former_notes.follow(self.timeline.messages)
+        return self._former_notes
 
     def _stored_identity(self) -> Identity:
         return self.identity(self._stored_length)
@@ -156,11 +163,12 @@ class FollowedChat:
         if not dropped:
             return
         self.held_bytes -= sum(map(_held_bytes, dropped))
-        for part in (self.timeline, self.cast, self.index, self.former_story, self._fingerprints):
+        for part in (self.timeline, self.cast, self.index, self._fingerprints):
             part.rewind(length)
         self.drafts = {block: scenes for block, scenes in self.drafts.items() if block.stop <= length}
         self.written = {place: scene for place, scene in self.written.items() if scene.stop <= length}
-        self.former_keys = {place: key for place, key in self.former_keys.items() if place[1] <= length}
+        if self._former_notes:
+            self._former_notes.rewind(length)
         self.ordered = self.ordered if self.ordered < length else 0
         self._next_search = 0
         if self.standing and self.standing.fold.at > length:

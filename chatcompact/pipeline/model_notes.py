@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-from chatcompact.memory.chapters import Chapter, Chapters
+from chatcompact.memory.chapters import Chapter
 from chatcompact.memory.fitting import fitted, runs, scene_tokens, whole_if_they_fit
 from chatcompact.memory.layout import Block
 from chatcompact.memory.notes import Scene
-from chatcompact.migration.story import extend_story
-from chatcompact.migration.summaries import notes_key
 from chatcompact.pipeline.chapter_notes import corrected, quoted_scenes, with_given
 from chatcompact.pipeline.following import ChapterPlace, FollowedChat
 from chatcompact.pipeline.manifests import ChatCache
@@ -58,16 +56,7 @@ def write_again(chat: FollowedChat, summarizer: PaidSummarizer, messages: range)
 def chapters_to_note(chat: FollowedChat, summarizer: Summarizer, start: int, stop: int, at: int) -> dict[Chapter, str]:
     """Those that have story, each with the key of any notes that 0.1.0 paid for. Its cuts stand where it has some."""
     taken = corrected(chat)
-    former = extend_story(chat.former_story, chat.timeline.messages)
-    chapters: dict[Chapter, str] = {}
-    stops: dict[int, int] = {}
-    for chapter in _former_chapters(former, taken, start, stop, at):
-        if chapter[:3] not in chat.former_keys:
-            key = notes_key(summarizer.endpoint, former, chapter)
-            reply = summarizer.stored(key)
-            chat.former_keys[chapter[:3]] = key if reply and reply.text else ""
-        if chat.former_keys[chapter[:3]] and stops.setdefault(chapter.start, chapter.stop) == chapter.stop:
-            chapters[chapter] = chat.former_keys[chapter[:3]]
+    chapters = chat.former_notes(summarizer).found(taken, start, stop, at)
     taken.update(index for chapter in chapters for index in range(chapter.start, chapter.stop))
     for chapter in chat.timeline.chapters.outside(taken, start, stop):
         if any(passage.text for passage in chapter.passages):
@@ -119,11 +108,3 @@ def _runs_in(block: Block, scenes: Sequence[Scene], count: Count) -> list[Run]:
     given = sum(size for scene, size in sizes.items() if scene.is_correction)
     share = max(0, block.tokens - given) / max(1, sum(sizes.values()) - given)
     return [Run(run, int(share * sum(map(sizes.__getitem__, run)))) for run in runs(inside)]
-
-
-def _former_chapters(story: Chapters, taken: set[int], start: int, stop: int, length: int) -> list[Chapter]:
-    """Those that start in the range. The last is tried whole, and then as far as the range goes."""
-    whole = [chapter for chapter in story.outside(taken, 0, length) if start <= chapter.start < stop]
-    if whole and whole[-1].stop > stop:
-        whole += story.outside(taken, 0, stop)[-1:]
-    return whole
