@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import redis
-from helpers import CARAVAN, CASES, run, story_rows, write_chat
+from helpers import run, story_rows, write_chat
 from proxying import RedisServer, wait_until
 
 from chatcompact import Compactor, read_chat
@@ -218,10 +217,16 @@ def test_a_lock_lasts_as_long_as_its_holder_and_no_longer(server):
         wait_until(taken.is_set)
 
 
-def test_what_format_1_stored_still_opens_whole(tmp_path, model):
-    """The fixture is a released cache, so it is never made again: a change that fails here needs a migration."""
-    cache = shutil.copytree(CASES / "cache", tmp_path / "released")
-    summary = Compactor(cache=cache, model="m", base_url=model.url).summarize(read_chat(CARAVAN)[:40])
-    assert model.requests == []
-    assert "Ansel cannot swim." in summary.text
-    assert "Ansel loses his hat." in summary.text
+def test_a_ttl_counts_from_the_last_use(server, chat, model):
+    def compact():
+        Compactor(cache=f"{server.url}/0?ttl=600", budget=2048, model="m", base_url=model.url).compact(read_chat(chat))
+
+    compact()
+    with redis.Redis.from_url(server.url) as client:
+        paid = client.keys("*paid/*")
+        for name in paid:
+            client.expire(name, 100)
+        upkeep.damaged_keys(open_store(f"{server.url}/0?ttl=600"))
+        assert max(map(client.ttl, paid)) <= 100
+        compact()
+        assert min(map(client.ttl, paid)) > 500

@@ -10,10 +10,11 @@ from chatcompact.chat import Carried, whole_characters
 from chatcompact.errors import ChatError, SettingsError
 from chatcompact.memory.lines import render
 from chatcompact.memory.rendering import joined
+from chatcompact.pipeline.branches import other_branches
 from chatcompact.pipeline.building import build_memory
 from chatcompact.pipeline.edits import Correction, Edit, Edits, Removal, set_aside_notice
 from chatcompact.pipeline.following import FollowedChat
-from chatcompact.pipeline.manifests import State, other_branches
+from chatcompact.pipeline.manifests import State
 from chatcompact.pipeline.retelling import carried_edits
 from chatcompact.results import Receipt
 

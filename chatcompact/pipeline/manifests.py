@@ -30,20 +30,8 @@ class State:
     def branch(self) -> Branch:
         return Branch(self.path, tuple(self.replies))
 
-    @property
-    def has_a_file(self) -> bool:
-        return self.path is not None and Path(self.path).exists()
-
     def used_keys(self) -> set[str]:
         return set(self.entries).union(*self.latest.values())
-
-    def belongs_to(self, chat: Branch) -> bool:
-        """Whether this is that chat itself, under any name or none, rather than a copy or another branch."""
-        if self.former is not None:
-            return False
-        if self.path is not None and self.path == chat.path:
-            return chat.is_same_file(self.branch)
-        return not self.has_a_file and bool(self.replies) and chat.is_same_branch(self.branch)
 
 
 class ChatCache:
@@ -149,11 +137,6 @@ def read_manifests(store: Store) -> Iterator[tuple[str, list[State]]]:
         stored = store.read(key)
         if stored:
             yield key, _parsed(stored)
-
-
-def other_branches(store: Store, chat: Branch) -> list[State]:
-    known = (state for _, states in read_manifests(store) for state in states)
-    return [state for state in known if chat.is_related(state.branch) and not state.belongs_to(chat)]
 
 
 def keys_of(states: Iterable[State]) -> set[str]:

@@ -90,14 +90,19 @@ def _brief(chat: FollowedChat, memory: Memory, *, is_by_chapter: bool) -> tuple[
     """The model's recap, if there is a model and it gives one."""
     receipt = Receipt()
     if chat.shared.summarizer:
+        from chatcompact.migration.summaries import brief_key
         from chatcompact.pipeline.writing import Order, fill
 
         if is_by_chapter:
             memory, _, receipt, _, _ = build_memory(chat, chat.plan.whole(chat.length), "summary")
             receipt.notices.clear()
-        request = Request(task="brief", text=_story_text(memory), allowance_tokens=_BRIEF_TOKENS)
+        texts = [render(scene.notes) for scene in (*memory.carried, *memory.scenes)]
+        story = joined([*texts, now_line(memory.now)], "\n\n")
+        request = Request(task="brief", text=story, allowance_tokens=_BRIEF_TOKENS)
         numbers = chat.timeline.numbers(0, chat.length) if chat.length else None
-        order = Order(request, Scene(0, chat.length, (), (), numbers=numbers))
+        order = Order(
+            request, Scene(0, chat.length, (), (), numbers=numbers), brief_key(chat.shared.summarizer.endpoint, story)
+        )
         (text,), asking = fill([order], chat.shared.summarizer, chat.cache)
         receipt.add(asking)
         if text:

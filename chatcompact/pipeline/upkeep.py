@@ -9,6 +9,7 @@ import orjson
 from chatcompact.chat import Chat, split_passing
 from chatcompact.errors import ChatError
 from chatcompact.migration.edits import FormerMarks
+from chatcompact.pipeline.branches import belongs_to
 from chatcompact.pipeline.edit_book import EditBook
 from chatcompact.pipeline.following import identity_of
 from chatcompact.pipeline.identity import Branch
@@ -66,11 +67,11 @@ def forget(store: Store, readings: Sequence[Chat], *, branches: bool = False) ->
 
         def is_own(state: State) -> bool:
             if state.former is not None:
-                is_another_file = state.path != chats[0].path and state.has_a_file
+                is_another_file = state.path not in (None, chats[0].path) and Path(state.path or "").is_file()
                 return any(
                     each.was_known_as(state.path, **state.former, is_another_file=is_another_file) for each in marks
                 )
-            return any(map(state.belongs_to, chats)) or (branches and is_related(state))
+            return any(belongs_to(state, chat) for chat in chats) or (branches and is_related(state))
 
         own, others = _split(states, is_own)
         edits, shared_edits = _forget_edits(store, chats, marks, own, others)
