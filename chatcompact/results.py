@@ -34,6 +34,7 @@ class Receipt:
     stand_ins: list[StandIn] = field(default_factory=list)
     unsent: dict[str, Request] = field(default_factory=dict)  # What the model was not asked, by key.
     stored: dict[str, Request] = field(default_factory=dict)  # What the model had been paid for already, by key.
+    unembedded: dict[str, int] = field(default_factory=dict)  # Tokens kept from an embedding endpoint, by key.
     notices: list[str] = field(default_factory=list)  # For the user. They hold no chat text.
 
     def add(self, other: "Receipt") -> None:
@@ -42,6 +43,7 @@ class Receipt:
         self.stand_ins += other.stand_ins
         self.unsent |= other.unsent
         self.stored |= other.stored
+        self.unembedded |= other.unembedded
         self.notices += other.notices
 
 

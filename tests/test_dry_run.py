@@ -43,5 +43,22 @@ def test_a_summary_that_two_chats_share_is_counted_once(chat, model):
     assert f"In all: {first['summarizer_calls']} calls" in result.stderr and "cost unknown" in result.stderr
 
 
+def test_an_embedding_endpoints_fee_is_foretold_and_then_counted(chat, model):
+    def embeddings(body):
+        data = [{"embedding": [len(text), 1]} for text in body["input"]]
+        return {"data": data, "usage": {"prompt_tokens": sum(len(text) // 4 for text in body["input"])}}
+
+    model.respond, prices = embeddings, ("--prices", "e=1/1/0", "--json")
+    options = ("compact", chat, "--next", "Remember who hid the lantern?", "--embedding-model", "e", *prices)
+    options += ("--embedding-url", model.url)
+    plan = json.loads(run(*options, "--dry-run").stdout)
+    assert plan["cost_usd"] == pytest.approx(plan["embedding_tokens"] / 1e6) and not model.requests
+    run(*options)
+    spent = json.loads(run("stats", *prices).stdout)["embedder"]
+    assert spent["requests"] == len(model.requests) > 0
+    assert spent["spent_usd"] == pytest.approx(plan["cost_usd"], rel=0.05)
+    assert json.loads(run(*options, "--dry-run").stdout)["embedding_tokens"] == 0
+
+
 def test_replay_does_not_offer_a_dry_run():
     assert "--dry-run" not in run("replay", "--help").stdout

@@ -50,7 +50,7 @@ def run_job(
     targets = {source: out / f"{source.relative.with_suffix('')}{suffix}" for source in sources} if out else {}
     check_targets(list(targets.values()), sources)
     with progress_bar() as progress:
-        # A model's requests share one limit and mostly wait. Embedded work needs a core, and nothing shared.
+        # A model's requests share one limit and mostly wait. Offline work needs a core, and nothing shared.
         shared = Compactor(settings, progress=progress) if settings.model or settings.base_url else None
         threads = settings.jobs if shared else 0
         run = partial(_outcome, job, settings, shared)
@@ -115,7 +115,7 @@ def _stand_in_notices(source: Source, stand_ins: Sequence[StandIn]) -> Iterator[
         ranges = [f"{stand_in.first}-{stand_in.last}" for stand_in in group]
         where = ", ".join(ranges[:4]) + (f" and {len(ranges) - 4} more stretches" if len(ranges) > 4 else "")
         again = "--retry asks the model again" if rejected else "the next run asks the model again"
-        yield f"warning: {source.name}: the embedded summariser stood in for messages {where}: {reason}; {again}"
+        yield f"warning: {source.name}: the offline summariser stood in for messages {where}: {reason}; {again}"
 
 
 def _put_text(text: str, target: Path | None, record: str, heading: str) -> None:

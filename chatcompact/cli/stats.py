@@ -143,7 +143,7 @@ def _lifetime(cache: str | None, prices: str | None, *, json: bool) -> None:
     entries, size = sum(each.entries for each in life.kinds.values()), sum(each.bytes for each in life.kinds.values())
     if json:
         sums = {"entries": entries, "bytes": size, "hit_rate": ratio(life.hits, life.hits + life.misses)}
-        spending = {"summarizer": _spending_fields(life.summarizer), "proxy": _spending_fields(life.proxy)}
+        spending = {name: _spending_fields(getattr(life, name)) for name in ("summarizer", "embedder", "proxy")}
         show(as_json({"cache": store.location, **sums, **asdict(life), **spending}))
         return
     held = [(_KIND_TITLES[kind], f"{each.entries:,}", decimal(each.bytes)) for kind, each in life.kinds.items()]
@@ -157,6 +157,7 @@ def _lifetime(cache: str | None, prices: str | None, *, json: bool) -> None:
         ("Failures", f"{life.failures:,}"),
         ("Mean latency", "-" if life.mean_latency_seconds is None else f"{life.mean_latency_seconds:.2f} s"),
         ("Spent on summaries", _spent(life.summarizer)),
+        ("Spent on embedding", _spent(life.embedder)),
         ("Requests through the proxy", f"{life.proxy.requests:,}"),
         ("Spent through the proxy", _spent(life.proxy)),
         ("Tokens saved, net", f"{life.saved_tokens:,}"),

@@ -39,6 +39,8 @@ def prompt_for(chat: FollowedChat, passing: Sequence[Passing], *, overflow: bool
 
         order_ahead(chat, background)
     recall = standing.recall.standing(length, chat.meaning.closeness if chat.meaning else None)
+    if chat.meaning:
+        receipt.unembedded = chat.meaning.take_unsent()
     tail = {} if fold.request is None else {fold.request: timeline.messages[fold.request]}
     tail.update(enumerate(timeline.messages[fold.cut : length], fold.cut))
     return Prompt(

@@ -25,6 +25,7 @@ class Embeddings(NamedTuple):
 
 
 class Embedder(Protocol):
+    model: str
     identity: str
     paid: bool
 
@@ -44,6 +45,7 @@ class LocalEmbedder:
 
     def __init__(self, model: str) -> None:
         folder = Path(model).expanduser()
+        self.model = model
         self.identity = str(folder.resolve()) if folder.is_dir() else model
         self._lock = threading.Lock()
 
@@ -66,7 +68,7 @@ class RemoteEmbedder:
 
     def __init__(self, model: str, url: str, timeout_seconds: float) -> None:
         self._server = replace(server_for(model, url.rstrip("/").removesuffix("/embeddings")), variable=KEY_VARIABLE)
-        self._model = model
+        self.model = model
         self._client = Client(self._server, timeout_seconds=timeout_seconds)
         self._batch_texts = _BATCH_TEXTS
         self.identity = f"{self._server.identity} {model}"
@@ -85,7 +87,7 @@ class RemoteEmbedder:
         return Embeddings(vectors, tuple(billed))
 
     def _send(self, texts: Sequence[str], billed: list[Usage]) -> Answer | Fault:
-        body: dict[str, object] = {"model": self._model, "input": list(texts), "encoding_format": "float"}
+        body: dict[str, object] = {"model": self.model, "input": list(texts), "encoding_format": "float"}
         try:
             return self._client.send("/embeddings", body, self._client.deadline(), billed)
         except NoAnswer as silence:

@@ -12,7 +12,9 @@ from chatcompact.pipeline.manifests import ChatCache
 from chatcompact.recall.embedders import Embedder
 from chatcompact.recall.search import Closeness
 from chatcompact.store.base import key_for
+from chatcompact.store.usage import add_embedding_usage
 from chatcompact.text.sentences import sentences
+from chatcompact.tokens import rough_tokens
 
 Vectors = NDArray[np.int8]  # A byte a dimension is exact enough, and a quarter of the size.
 _Span = tuple[int, int, tuple[str, ...]]  # Start, stop, and the ids of its chapters.
@@ -33,6 +35,12 @@ class Meaning:
         self._story = story
         self._stored_only = dry_run and embedder.paid
         self._chapters: dict[_Span, _Embedded] = {}
+        self._unsent: dict[str, int] = {}
+
+    def take_unsent(self) -> dict[str, int]:
+        """The tokens that a dry run has held back since the last call, by key."""
+        unsent, self._unsent = self._unsent, {}
+        return unsent
 
     def closeness(self, text: str, cut: int) -> Closeness | None:
         # The parts of a message larger than a chapter share one range, and are embedded as one.
@@ -73,14 +81,16 @@ class Meaning:
         self._cache.use(key, start, stop)
         if (stored := self._cache.store.read(key)) is None:
             if self._stored_only:
+                self._unsent[key] = sum(map(rough_tokens, texts))
                 return None
-            stored = _quantized(self._embedder, texts).tobytes()
+            reply = self._embedder.embed(texts)
+            add_embedding_usage(self._cache.store, self._embedder.model, reply.usage)
+            stored = _quantized(self._embedder, texts, reply.vectors).tobytes()
             self._cache.store.write(key, stored)
         return np.frombuffer(stored, np.int8).reshape(len(texts), -1)
 
 
-def _quantized(embedder: Embedder, texts: Sequence[str]) -> Vectors:
-    reply = embedder.embed(texts).vectors
+def _quantized(embedder: Embedder, texts: Sequence[str], reply: object) -> Vectors:
     try:
         vectors = np.asarray(reply, np.float32)
     except (TypeError, ValueError):

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
-from chatcompact.providers.prices import Prices, total_usd
+from chatcompact.providers.prices import Prices, Tariff, total_usd
 from chatcompact.store.base import KINDS, Kind, Store
 from chatcompact.store.usage import read_usage
 
-_COUNTERS = ("requests", "input_tokens", "cached_tokens", "output_tokens", "reported_usd", "unreported")
+_COUNTERS = ("requests", "input_tokens", "cached_tokens", "written_tokens", "output_tokens", "unreported")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Lifetime:
     mean_latency_seconds: float | None
     saved_tokens: int
     summarizer: Spending
+    embedder: Spending
     proxy: Spending  # On the chat itself.
 
 
@@ -52,6 +53,7 @@ def lifetime_of(store: Store, prices: Prices) -> Lifetime:
         mean_latency_seconds=total("seconds") / total("requests") if total("requests") else None,
         saved_tokens=int(total("saved_tokens")),
         summarizer=_spending(usage, prices, ""),
+        embedder=_spending(usage, prices, "embedding_"),
         proxy=_spending(usage, prices, "chat_"),
     )
 
@@ -59,15 +61,21 @@ def lifetime_of(store: Store, prices: Prices) -> Lifetime:
 def _spending(usage: Iterable[tuple[datetime, str, Mapping[str, float]]], prices: Prices, prefix: str) -> Spending:
     requests = 0
     costs: list[Decimal | None] = []
-    for hour, model, counts in usage:
-        asked, sent, cached, output, reported_usd, unreported = (counts.get(prefix + name, 0) for name in _COUNTERS)
-        requests += int(asked)
-        costs += [Decimal(str(reported_usd)), None if unreported else Decimal(0)]
-        if sent or output:
-            written = counts.get(f"{prefix}written_tokens", 0)
-            # At an average request's rates: an hour's tokens taken as one would reach a long prompt's dearer ones.
-            rates = prices.tariff(model, hour.date()).rates(int(sent / max(1, asked)), hour)
-            costs.append(
-                rates.input_usd(int(sent), int(cached), int(written)) + rates.output * int(output) if rates else None
-            )
+    for hour, model, all_counts in usage:
+        counts = {name: int(all_counts.get(prefix + name, 0)) for name in _COUNTERS}
+        requests += counts["requests"]
+        costs.append(Decimal(str(all_counts.get(f"{prefix}reported_usd", 0))))
+        if counts["unreported"]:
+            costs.append(None)
+        if counts["input_tokens"] or counts["output_tokens"]:
+            costs.append(_priced(counts, prices.tariff(model, hour.date()), hour))
     return Spending(requests, total_usd(costs), sum(filter(None, costs), Decimal(0)))
+
+
+def _priced(counts: Mapping[str, int], tariff: Tariff, hour: datetime) -> Decimal | None:
+    """At an average request's rates: an hour's tokens taken as one would reach a long prompt's dearer ones."""
+    rates = tariff.rates(counts["input_tokens"] // max(1, counts["requests"]), hour)
+    if rates is None:
+        return None
+    input_usd = rates.input_usd(counts["input_tokens"], counts["cached_tokens"], counts["written_tokens"])
+    return input_usd + rates.output * counts["output_tokens"]

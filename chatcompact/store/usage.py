@@ -1,7 +1,8 @@
 """Lifetime counters, by model and by hour, since a provider's prices can depend on the hour."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import orjson
@@ -21,6 +22,12 @@ def add_usage(store: Store, model: str, counts: Mapping[str, float]) -> None:
         total.update(counts)
         hour[model] = total
         store.write(key, orjson.dumps(day))
+
+
+def add_embedding_usage(store: Store, model: str, usages: Sequence[Usage]) -> None:
+    if usages:
+        counts = {"requests": len(usages), **usage_counts(replace(usage, output_tokens=0) for usage in usages)}
+        add_usage(store, model, {f"embedding_{name}": count for name, count in counts.items()})
 
 
 def read_usage(store: Store) -> Iterator[tuple[datetime, str, dict[str, float]]]:
