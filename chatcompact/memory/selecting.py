@@ -7,7 +7,6 @@ to, or changes a figure that is kept. Age plays no part, so a long chat's beginn
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
 from math import fsum, log, log1p
 
@@ -36,7 +35,7 @@ WEIGHTS = {
     "repeat": -5.0,
 }
 
-_CANDIDATES = 5  # Lines are weighed against each other until there are about this many times more than fit.
+_CANDIDATES = 4  # Lines are weighed against each other until there are about this many times more than fit.
 _LINE_TOKENS = 20
 _LABEL_TOKENS = 6  # About what a line takes besides its words.
 _LEAST_CANDIDATES = 40
@@ -49,14 +48,30 @@ _USUAL_CROWDING = 4  # Notes are this many times their allowance before threads 
 _REPEAT_SHARE = 0.7  # A line with this much of its words in one that is kept says the same.
 
 
-@dataclass(slots=True)
 class _Line:
-    scene: int
-    place: int
-    note: Note
-    terms: set[str]
-    names: set[str]
-    worth: float  # All that does not depend on the other lines.
+    """A note that stands a chance, with its words looked at."""
+
+    def __init__(self, scene: int, place: int, note: Note, language: str) -> None:
+        self.scene = scene
+        self.place = place
+        self.note = note
+        self.terms = terms(note.text, language)
+        self.names = set(names(note.text))
+        self.figures = figures(note.text)
+        self.worth = note.weight  # All but what new words and threads add, which falls as other lines are kept.
+        if is_scrap(self.terms):
+            self.worth += WEIGHTS["scrap"]
+        elif len(self.figures) > max(2, len(self.terms) / 3):
+            self.worth += WEIGHTS["tally"]
+        elif self.figures and announces_change(note.text):
+            self.worth += WEIGHTS["change"]
+
+    def updates(self, other: "_Line") -> bool:
+        """Whether it gives a later figure for the same thing, as "Your pay goes up to nine crowns a week." does."""
+        if self.scene <= other.scene or not other.figures or self.figures <= other.figures:
+            return False
+        subject = (self.terms & other.terms) - terms(" ".join(self.figures))
+        return len(subject) >= 2 and (announces_change(self.note.text) or 2 * len(subject) > len(self.terms))
 
 
 def select(scenes: Sequence[Scene], allowance_tokens: int, count: Count, *, held: Sequence[Note] = ()) -> list[Scene]:
@@ -122,7 +137,7 @@ class _Ranking:
         _discount_known_names(self._lines, named, held_names)
         self._queue: list[tuple[float, int]] = []
         for note in held:
-            self.keep(_Line(-1, 0, note, terms(note.text, language), set(), 0))
+            self.keep(_Line(-1, 0, note, language))
         self._queue = [(-self._worth(line), number) for number, line in enumerate(self._lines)]
         heapq.heapify(self._queue)
 
@@ -148,26 +163,21 @@ class _Ranking:
             if self._threads[name] > 0:
                 self._threads[name] *= _THREAD_LEFT
         for number, common in shared.items():
-            line = self._lines[number]
-            if number not in self._waiting or line.note.weight >= KEPT_WEIGHT:
-                continue
-            if line.note.text == kept.note.text:
-                self._waiting.remove(number)
-            elif common >= 2 and self._updates(line, kept):
-                line.worth += WEIGHTS["update"]
-                heapq.heappush(self._queue, (-self._worth(line), number))
-            elif common >= max(3, _REPEAT_SHARE * len(line.terms)):
-                line.worth += WEIGHTS["repeat"]
+            if common >= min(2, len(kept.terms)) and number in self._waiting:
+                self._compare(number, kept, common)
 
-    def _updates(self, line: _Line, kept: _Line) -> bool:
-        """Whether it gives a later figure for the same thing, as "Your pay goes up to nine crowns a week." does."""
-        if line.scene <= kept.scene:
-            return False
-        old, new = figures(kept.note.text), figures(line.note.text)
-        if not old or new <= old:
-            return False
-        subject = (line.terms & kept.terms) - terms(" ".join(new))
-        return len(subject) >= 2 and (announces_change(line.note.text) or 2 * len(subject) > len(line.terms))
+    def _compare(self, number: int, kept: _Line, common: int) -> None:
+        """A line that has `common` terms in common with one that is kept may repeat it, or update it."""
+        line = self._lines[number]
+        if line.note.weight >= KEPT_WEIGHT:
+            return
+        if line.note.text == kept.note.text:
+            self._waiting.remove(number)
+        elif line.updates(kept):
+            line.worth += WEIGHTS["update"]
+            heapq.heappush(self._queue, (-self._worth(line), number))
+        elif common >= max(3, _REPEAT_SHARE * len(line.terms)):
+            line.worth += WEIGHTS["repeat"]
 
     def _worth(self, line: _Line) -> float:
         new_words = fsum(map(self._novelty.__getitem__, line.terms))
@@ -176,29 +186,18 @@ class _Ranking:
 
 
 def _candidates(scenes: Sequence[Scene], allowance_tokens: int, count: Count, language: str) -> list[_Line]:
-    """The notes that stand a chance, in order. Only they have their words looked at."""
+    """The weightiest notes, in order."""
     wanted = max(_LEAST_CANDIDATES, _CANDIDATES * allowance_tokens // _LINE_TOKENS)
     weights = heapq.nlargest(wanted, [note.weight for scene in scenes for note in scene.notes])
     lines = []
     for number, scene in enumerate(scenes):
         for place, note in enumerate(scene.notes):
             if note.weight >= weights[-1]:
-                found = terms(note.text, language)
-                lines.append(_Line(number, place, note, found, set(names(note.text)), _own_worth(note, found, count)))
+                line = _Line(number, place, note, language)
+                for_size = WEIGHTS["written size" if note.message is None else "quoted size"]
+                line.worth += for_size * log(count(note.text) + _LABEL_TOKENS)
+                lines.append(line)
     return lines
-
-
-def _own_worth(note: Note, found: set[str], count: Count) -> float:
-    for_size = WEIGHTS["written size" if note.message is None else "quoted size"]
-    worth = note.weight + for_size * log(count(note.text) + _LABEL_TOKENS)
-    stated = figures(note.text)
-    if is_scrap(found):
-        worth += WEIGHTS["scrap"]
-    elif len(stated) > max(2, len(found) / 3):
-        worth += WEIGHTS["tally"]
-    elif stated and announces_change(note.text):
-        worth += WEIGHTS["change"]
-    return worth
 
 
 def _discount_known_names(lines: Sequence[_Line], named: Sequence[set[str]], held_names: set[str]) -> None:

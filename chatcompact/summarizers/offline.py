@@ -5,10 +5,12 @@ has room for; `selecting` makes the final choice, with more of the chat in view.
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from math import exp, log
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from chatcompact.memory.chapters import Chapter
 from chatcompact.memory.lines import join_sentences, quote, render, tidied
@@ -21,7 +23,7 @@ from chatcompact.text.words import has_han
 
 VERSION = 3  # Part of every key: raise it when the notes change.
 
-_KEPT_SHARE = 0.3
+_KEPT_SHARE = 0.25
 _LEAST_CHARACTERS = 600
 _MOST_CAST = 5
 _CLOSING_MESSAGES = 4
@@ -52,11 +54,9 @@ def take_notes(chapter: Chapter, context: Context) -> Scene:
 
 def _least_weight(messages: Sequence[list[Sentence]], weights: Sequence[list[float]], room: float) -> float:
     """The weight down to which sentences fill a room of that many characters."""
-    sized = []
-    for message, some in zip(messages, weights, strict=True):
-        sized += [(weight, len(sentence.text)) for sentence, weight in zip(message, some, strict=True)]
-    for weight, size in sorted(sized, reverse=True):
-        room -= size
+    weighed = zip(chain.from_iterable(weights), chain.from_iterable(messages), strict=True)
+    for weight, sentence in sorted(weighed, key=itemgetter(0), reverse=True):
+        room -= len(sentence.text)
         if room <= 0:
             return max(weight, SLIGHT / 2)
     return 2 * SLIGHT
@@ -64,7 +64,7 @@ def _least_weight(messages: Sequence[list[Sentence]], weights: Sequence[list[flo
 
 def _notes(message: list[Sentence], weights: list[float], least: float, index: int) -> list[Note]:
     """A "She pays ninety marks." is kept together with the "That's Madam Orsolo." before it."""
-    notes: dict[int, Note] = {}
+    kept: dict[int, tuple[Sentence, float]] = {}
     for place, weight in enumerate(weights):
         if weight < least or message[place].is_tag:
             continue
@@ -78,11 +78,14 @@ def _notes(message: list[Sentence], weights: list[float], least: float, index: i
             else:
                 sentence = sentence._replace(text=join_sentences([tidied(message[before].text), sentence.text]))
                 weight = log(exp(weight) + exp(weights[before]))
-                notes.pop(before, None)
-        notes[place] = quote(sentence, weight, index)
-    for rank, place in enumerate(sorted(notes, key=lambda place: -notes[place].weight), 1):
-        notes[place] = notes[place]._replace(weight=round(notes[place].weight + _RUNNER_UP_WEIGHT * log(rank), 1))
-    return list(notes.values())
+                kept.pop(before, None)
+        kept[place] = sentence, weight
+    ranked = sorted([-weight for _, weight in kept.values()])
+    notes = []
+    for sentence, weight in kept.values():
+        for_rank = _RUNNER_UP_WEIGHT * log(1 + bisect_left(ranked, -weight))
+        notes.append(quote(sentence, round(weight + for_rank, 1), index))
+    return notes
 
 
 def _referent(message: list[Sentence], place: int) -> int | None:
@@ -96,9 +99,7 @@ def _referent(message: list[Sentence], place: int) -> int | None:
 
 
 def _cast(messages: Sequence[list[Sentence]]) -> tuple[str, ...]:
-    turns: Counter[str] = Counter()
-    for message in messages:
-        turns.update(sentence.speaker for sentence in message)
+    turns = Counter(map(attrgetter("speaker"), chain.from_iterable(messages)))
     del turns[""]
     return tuple(name for name, _ in turns.most_common(_MOST_CAST))
 

@@ -8,7 +8,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from chatcompact.text.words import has_han, terms
+from chatcompact.text.words import has_han, terms, words
 
 
 class WordClass(NamedTuple):
@@ -138,11 +138,16 @@ _ANNOUNCES_CHANGE = re.compile(
     r"|(?:chang|rais|postpon|lower|doubl|replac|switch)(?:e|es|ed|ing))\b|" + "|".join(REVISIONS.chinese.split()),
     re.IGNORECASE,
 )
-_FIGURE = re.compile(rf"\d+|\b(?:{'|'.join(NUMBERS.english.split())})\b|[两{NUMBERS.chinese.replace(' ', '')}]+")
+_NUMBER_WORDS = frozenset(NUMBERS.english.split())
+_CHINESE_NUMBER = re.compile(f"[两{NUMBERS.chinese.replace(' ', '')}]+")
 
 
 def figures(text: str) -> set[str]:
-    return set(_FIGURE.findall(text.lower()))
+    """Its numbers, in digits or in words."""
+    found = {word for word in words(text) if word in _NUMBER_WORDS or word[0].isdigit()}
+    if has_han(text):
+        found.update(_CHINESE_NUMBER.findall(text))
+    return found
 
 
 def announces_change(text: str) -> bool:

@@ -6,7 +6,7 @@ The score is a plain sum of weights. benchmarks/train_salience.py fits them to t
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
-from math import fsum, log
+from math import fsum, log1p
 
 from chatcompact.text.lexicon import ADVERTS, DICE, WORD_CLASSES
 from chatcompact.text.sentences import Sentence
@@ -103,7 +103,7 @@ class Scorer:
         least_bytes = _SLIGHT_BYTES if len(message) >= _MANY_SENTENCES else 0
         found = []
         for sentence in message:
-            is_slight = len(sentence.text) < least_bytes and len(sentence.text.encode()) < least_bytes
+            is_slight = len(sentence.text.encode()) < least_bytes
             found.append(SLIGHT if is_slight else self.wording(sentence, heard))
         # A reply in several paragraphs tends to open with a reaction and close with a cue for the user.
         if message and message[-1].paragraph >= _MANY_PARAGRAPHS:
@@ -119,24 +119,26 @@ class Scorer:
         found = set(words(text))
         for_words = fsum(map(self._word_weight, found))
         weight = weights["base"]
-        if has_han(text):
+        is_ascii = text.isascii()
+        if not is_ascii and has_han(text):
             for_words += fsum(map(self._chinese_weights.__getitem__, set(_chinese_word().findall(text))))
             found = set(text)
         elif named := names(text):
             weight += weights["new name"] * (not heard.issuperset(named))
             weight += weights["more names"] * (len(named) > 1)
-        fresh = len(found - heard)
+        before = len(heard)
         heard |= found
-        weight += min(for_words, _MOST_FOR_WORDS) + weights["fresh words"] * log(1 + fresh)
+        weight += weights["fresh words"] * log1p(len(heard) - before)
+        weight += for_words if for_words < _MOST_FOR_WORDS else _MOST_FOR_WORDS
         if sentence.spoken:
             weight += weights["spoken"]
-            if _MOVE.match(text):
+            if text[0] in "I我" and _MOVE.match(text):
                 weight += weights["move"]
         if text[-1] in "?？":
             weight += weights["question"]
         elif text[-1] == ",":
             weight += weights["before a tag"]
-        if _TITLE.search(text):
+        if (not is_ascii or '"' in text) and _TITLE.search(text):
             weight += weights["title"]
         return weight
 

@@ -17,7 +17,7 @@ _NOT_UNSPACED = (
     "\x00-\u0dff\u0e80-\u303f\u3100-\u33ff\ua000-\uabff\ud7b0-\U0010ffff"  # All but Thai, kana, Han, Hangul.
 )
 _ASCII_WORDS = "".join(character.lower() if character.isalnum() else " " for character in map(chr, range(128)))
-_NAME = re.compile(r" (?:(?<=[a-z] )|(?<=, )(?![A-Z][a-z]++[,.!?])|(?<=Mr\. |Dr\. |rs\. ))([A-Z][A-Za-z]++)")
+_NAME = re.compile(r" ([A-Z](?:(?<=[a-z] .)|(?<=, .)(?![a-z]++[,.!?])|(?<=Mr\. .|Dr\. .|rs\. .))[A-Za-z]++)")
 _HAN = re.compile("[\u3040-\u9fff]")
 
 SMALL_WORDS = frozenset(
@@ -59,7 +59,7 @@ def words(text: str) -> list[str]:
 
 def names(text: str) -> list[str]:
     """The words that are capitalised in mid-sentence, in lower case. "Thanks, Petra." only calls someone by hers."""
-    return [name.lower() for name in _NAME.findall(text)]
+    return list(map(str.lower, _NAME.findall(text)))
 
 
 def has_han(text: str) -> bool:
