@@ -22,11 +22,11 @@ def scene_of(*texts):
     return take_notes(Chapter(0, len(texts), "", passages), ())
 
 
-def kept(weights, allowance_tokens, held=()):
+def kept(weights, allowance_tokens):
     """What is left of some quoted lines, each in a scene of its own."""
     notes = [Note(text, weight, "", number) for number, (text, weight) in enumerate(weights.items())]
     scenes = [Scene(note.message, note.message + 1, (), (note,)) for note in notes]
-    chosen = select(scenes, allowance_tokens, rough_tokens, held=[Note(text, 0) for text in held])
+    chosen = select(scenes, allowance_tokens, rough_tokens)
     return [note.text for scene in chosen for note in scene.notes]
 
 
@@ -93,13 +93,12 @@ def test_a_figure_that_is_kept_brings_in_the_one_that_replaces_it():
     old, new = '"Your wages are twelve crowns a week."', '"Your wages go up to eighteen crowns a week."'
     other = '"The signal tower at the pass burned down."'
     assert kept({old: 2, other: 0, new: -3}, 23) == [old, new]
-    assert kept({other: 0, new: -3}, 12, held=[old]) == [new]
     assert kept({other: 0, new: -3}, 12) == [other]
 
 
-def test_what_memory_says_already_is_not_said_again():
+def test_what_is_said_twice_is_kept_once():
     told, other = '"The miller hid the silver bell under the weir."', '"A heron nests on the chapel roof."'
-    assert kept({told.replace("The", "Yes, the"): 2, other: 0}, 14, held=[told]) == [other]
+    assert kept({told: 3, told.replace("The", "Yes, the"): 2, other: 0}, 27) == [told, other]
 
 
 def test_in_little_room_a_name_that_recurs_outlasts_one_that_does_not():
@@ -151,7 +150,9 @@ def test_a_very_long_chat_keeps_its_beginning(tmp_path):
     rows = [row | {"mes": row["mes"].rpartition(" The sign")[0]} for row in story_rows(3000, sentences=4)]
     chat = read_chat(write_chat(tmp_path / "chat.jsonl", rows))
     parts = Compactor().summarize(chat).parts
-    assert parts[1].first < 300
+    lines = [part.text.count("\n") + 1 for part in parts]
+    assert parts[1].first < 600
+    assert lines[0] >= max(lines) / 3
     assert parts[-1].last == 2999
 
 

@@ -23,7 +23,7 @@ KEPT_WEIGHT = 1000.0  # What the user wrote outranks everything.
 
 # In log-odds, like a note's weight.
 WEIGHTS = {
-    "quoted size": -2.2,  # A long quoted line is often only wordier,
+    "quoted size": -2.0,  # A long quoted line is often only wordier,
     "written size": -1.0,  # but a long written one says more.
     "new words": 0.8,
     "known name": -1.2,  # A chapter takes every name for new, which few are.
@@ -45,6 +45,7 @@ _THREAD_LEFT = 0.8  # Likewise, of what a name adds.
 _THREAD_SCENES = 3  # A name in more scenes than this adds to a line, and one in fewer takes from it.
 _MOST_THREAD_SCENES = 8
 _USUAL_CROWDING = 4  # Notes are this many times their allowance before threads count at all.
+_RARE_LINES = 5  # Two figures are for the same thing only if they share a word that few other lines have.
 _REPEAT_SHARE = 0.7  # A line with this much of its words in one that is kept says the same.
 
 
@@ -74,12 +75,9 @@ class _Line:
         return len(subject) >= 2 and (announces_change(self.note.text) or 2 * len(subject) > len(self.terms))
 
 
-def select(scenes: Sequence[Scene], allowance_tokens: int, count: Count, *, held: Sequence[Note] = ()) -> list[Scene]:
-    """What is left of each scene. Rendered, with a line break after each line, they fit the allowance.
-
-    `held` is what memory already says of the story before these scenes.
-    """
-    ranking = _Ranking(scenes, allowance_tokens, count, held)
+def select(scenes: Sequence[Scene], allowance_tokens: int, count: Count) -> list[Scene]:
+    """What is left of each scene. Rendered, with a line break after each line, they fit the allowance."""
+    ranking = _Ranking(scenes, allowance_tokens, count)
     page = _Page(allowance_tokens, count)
     misfits = 0
     while misfits < _MOST_MISFITS and (line := ranking.best()):
@@ -118,7 +116,7 @@ class _Page:
 class _Ranking:
     """Hands out the best line that is left. Each one that is kept changes the worth of the others."""
 
-    def __init__(self, scenes: Sequence[Scene], allowance_tokens: int, count: Count, held: Sequence[Note]) -> None:
+    def __init__(self, scenes: Sequence[Scene], allowance_tokens: int, count: Count) -> None:
         texts = ["\n".join(note.text for note in scene.notes) for scene in scenes]
         language = language_of(" ".join(texts[:10]))
         self._lines = _candidates(scenes, allowance_tokens, count, language)
@@ -132,12 +130,8 @@ class _Ranking:
             term: (0.5 if term >= "\u3000" else 1) * 3 / (2 + len(holders)) for term, holders in self._holders.items()
         }
         named = [set(names(text)) for text in texts]
-        held_names = set(names(" ".join(note.text for note in held)))
-        self._threads = _threads([*named, held_names], sum(map(rough_tokens, texts)) / max(1, allowance_tokens))
-        _discount_known_names(self._lines, named, held_names)
-        self._queue: list[tuple[float, int]] = []
-        for note in held:
-            self.keep(_Line(-1, 0, note, language))
+        self._threads = _threads(named, sum(map(rough_tokens, texts)) / max(1, allowance_tokens))
+        _discount_known_names(self._lines, named)
         self._queue = [(-self._worth(line), number) for number, line in enumerate(self._lines)]
         heapq.heapify(self._queue)
 
@@ -173,11 +167,15 @@ class _Ranking:
             return
         if line.note.text == kept.note.text:
             self._waiting.remove(number)
-        elif line.updates(kept):
+        elif line.updates(kept) and self._have_a_rare_word(line, kept):
             line.worth += WEIGHTS["update"]
             heapq.heappush(self._queue, (-self._worth(line), number))
         elif common >= max(3, _REPEAT_SHARE * len(line.terms)):
             line.worth += WEIGHTS["repeat"]
+
+    def _have_a_rare_word(self, line: _Line, other: _Line) -> bool:
+        shared = (line.terms & other.terms) - terms(" ".join(line.figures))
+        return any(len(self._holders[term]) <= _RARE_LINES for term in shared)
 
     def _worth(self, line: _Line) -> float:
         new_words = fsum(map(self._novelty.__getitem__, line.terms))
@@ -200,8 +198,8 @@ def _candidates(scenes: Sequence[Scene], allowance_tokens: int, count: Count, la
     return lines
 
 
-def _discount_known_names(lines: Sequence[_Line], named: Sequence[set[str]], held_names: set[str]) -> None:
-    first_scenes = dict.fromkeys(held_names, -1)
+def _discount_known_names(lines: Sequence[_Line], named: Sequence[set[str]]) -> None:
+    first_scenes: dict[str, int] = {}
     for number, found in enumerate(named):
         for name in found:
             first_scenes.setdefault(name, number)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from math import fsum, log
 
 from chatcompact.memory.lines import render
-from chatcompact.memory.notes import Note, Scene
+from chatcompact.memory.notes import Scene
 from chatcompact.memory.selecting import select
 from chatcompact.text.cast import Person
 from chatcompact.text.lexicon import stakes
@@ -35,17 +35,15 @@ def overview(scenes: Sequence[Scene], cast: Sequence[Person], now: str) -> str:
     blocks = []
     if people:
         blocks.append(f"人物：{'、'.join(people)}" if chinese else f"Who: {', '.join(people)}")
-    told: list[Note] = []
     start = 0
     for labels, end, tokens in _PARTS:
         stop = min(len(scenes), max(start + 1, round(end * len(scenes))))
         if stop == len(scenes) and end < 1:
             tokens = sum(part[2] for part in _PARTS if part[1] >= end)
-        kept = select(scenes[start:stop], tokens, rough_tokens, held=told)
+        kept = select(scenes[start:stop], tokens, rough_tokens)
         notes = [note for scene in kept for note in scene.notes]
         if notes:
             blocks.append(f"{labels[chinese]}\n{render(notes)}")
-        told += notes
         start = stop
     return "\n\n".join(filter(None, [*blocks, now]))
 

@@ -6,43 +6,47 @@ The score is a plain sum of weights. benchmarks/train_salience.py fits them to t
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
-from math import fsum, log1p
+from math import fsum, log, log1p
 
 from chatcompact.text.lexicon import ADVERTS, DICE, WORD_CLASSES
 from chatcompact.text.sentences import Sentence
 from chatcompact.text.words import PAST_FORMS, SMALL_CHARACTERS, SMALL_WORDS, has_han, names, stem, words
 
 TRAINED_WEIGHTS = {
-    "base": -7.01,
-    "spoken": 1.91,
-    "question": -1.26,
-    "before a tag": 0.95,
-    "first paragraph": -0.94,
-    "last paragraph": -1.32,
-    "fresh words": 1.48,
-    "new name": 1.37,
-    "more names": 1.06,
-    "title": 0.54,
-    "digits": 0.74,
-    "numbers": 0.85,
-    "times": 0.43,
-    "kin": 0.36,
-    "naming": 0.94,
-    "bonds": 0.23,
-    "changes": 0.27,
-    "particulars": 0.38,
-    "gestures": -0.35,
-    "pleasantries": -0.26,
-    "fillers": -0.47,
-    "likenesses": -0.19,
-    "vagueness": -0.36,
-    "being": 0.40,
+    "base": -9.25,
+    "spoken": 2.02,
+    "question": -1.25,
+    "before a tag": 0.94,
+    "first paragraph": -1.10,
+    "last paragraph": -1.41,
+    "last words": -0.73,
+    "first gesture": -0.55,
+    "words heard": 0.37,
+    "fresh words": 1.74,
+    "new name": 1.42,
+    "more names": 1.08,
+    "title": 0.41,
+    "digits": 0.71,
+    "numbers": 0.81,
+    "times": 0.40,
+    "kin": 0.30,
+    "naming": 0.85,
+    "bonds": 0.21,
+    "changes": 0.23,
+    "particulars": 0.32,
+    "gestures": -0.37,
+    "pleasantries": -0.25,
+    "fillers": -0.43,
+    "likenesses": -0.20,
+    "vagueness": -0.37,
+    "being": 0.36,
     "owning": 0.61,
-    "revisions": 0.71,
+    "revisions": 0.69,
 }
 # The stories that we train on have no table talk, so these are set by judgement.
 TABLE_TALK_WEIGHTS = {
     "move": -0.7,  # A player's "I open the door.", which only looks like speech.
+    "cue": -1.0,  # A short message among long ones, which mostly prompts the next.
     "dice": -1.0,
     "adverts": -1.5,
     "amid table talk": -0.3,  # For each such word in the messages around, beyond what chance would put there.
@@ -51,6 +55,8 @@ TABLE_TALK_WEIGHTS = {
 SLIGHT = -20.0  # The weight of a sentence that was not worth weighing.
 
 _SLIGHT_BYTES = 24  # Among many sentences, one this short ("Oh, come on.") is passed over.
+_CUE_RATIO = 6
+_FEW_WORDS = 30
 _MANY_SENTENCES = 6
 _MANY_PARAGRAPHS = 4
 _MOST_FOR_WORDS = 3.0  # A string of numbers is not ten times a fact.
@@ -92,26 +98,41 @@ class Scorer:
     def weigh(self, messages: Sequence[Sequence[Sentence]]) -> list[list[float]]:
         """A weight for each sentence of a run of messages, from its wording and its place."""
         heard = set(_SMALL)
-        weighed = [self._weigh_message(message, heard) for message in messages]
+        longest = max(map(len, messages), default=0)
+        weighed = [self._weigh_message(message, heard, longest) for message in messages]
         signs = min(len(heard & _TABLE_TALK), _MOST_SIGNS) - _CHANCE_SIGNS
         if signs <= 0:
             return weighed
         for_table_talk = signs * self._weights["amid table talk"]
         return [[weight + for_table_talk for weight in some] for some in weighed]
 
-    def _weigh_message(self, message: Sequence[Sentence], heard: set[str]) -> list[float]:
+    def _weigh_message(self, message: Sequence[Sentence], heard: set[str], longest: int) -> list[float]:
         least_bytes = _SLIGHT_BYTES if len(message) >= _MANY_SENTENCES else 0
+        # Early in a chapter every word is fresh, which says little.
+        for_message = self._weights["words heard"] * log(len(heard) - len(_SMALL) + _FEW_WORDS)
+        if _CUE_RATIO * len(message) <= longest:
+            for_message += self._weights["cue"]
         found = []
-        for sentence in message:
-            is_slight = len(sentence.text.encode()) < least_bytes
-            found.append(SLIGHT if is_slight else self.wording(sentence, heard))
-        # A reply in several paragraphs tends to open with a reaction and close with a cue for the user.
-        if message and message[-1].paragraph >= _MANY_PARAGRAPHS:
-            edges = {0: self._weights["first paragraph"], message[-1].paragraph: self._weights["last paragraph"]}
-            for place, sentence in enumerate(message):
-                if sentence.paragraph in edges:
-                    found[place] += edges[sentence.paragraph]
+        for place, sentence in enumerate(message):
+            if len(sentence.text.encode()) < least_bytes:
+                found.append(SLIGHT)
+            else:
+                found.append(self.wording(sentence, heard) + self._place(message, place) + for_message)
         return found
+
+    def _place(self, message: Sequence[Sentence], place: int) -> float:
+        """A reply opens with a reaction and closes with a cue. A paragraph opens with a gesture or ends in a quip."""
+        _, spoken, paragraph, _ = message[place]
+        last = message[-1].paragraph
+        if last < _MANY_PARAGRAPHS:
+            return 0.0
+        if paragraph == 0:
+            return self._weights["first paragraph"]
+        if paragraph == last:
+            return self._weights["last paragraph"]
+        if spoken:
+            return self._weights["last words"] * (message[place + 1].paragraph != paragraph)
+        return self._weights["first gesture"] * (message[place - 1].paragraph != paragraph)
 
     def wording(self, sentence: Sentence, heard: set[str]) -> float:
         """`heard` holds the words and Chinese characters that are no longer fresh, and gains this sentence's."""

@@ -17,7 +17,10 @@ _NOT_UNSPACED = (
     "\x00-\u0dff\u0e80-\u303f\u3100-\u33ff\ua000-\uabff\ud7b0-\U0010ffff"  # All but Thai, kana, Han, Hangul.
 )
 _ASCII_WORDS = "".join(character.lower() if character.isalnum() else " " for character in map(chr, range(128)))
-_NAME = re.compile(r" ([A-Z](?:(?<=[a-z] .)|(?<=, .)(?![a-z]++[,.!?])|(?<=Mr\. .|Dr\. .|rs\. .))[A-Za-z]++)")
+_NAME = re.compile(
+    r" ([A-Z](?:(?<=[a-z] .)|(?<=, .)(?![a-z]++[,.!?]|iss )|(?<=Mr\. .|Dr\. .|rs\. .))"
+    r"(?<!, Mr\. .)(?<!, Mrs\. .|, Miss .)[A-Za-z]++)"
+)
 _HAN = re.compile("[\u3040-\u9fff]")
 
 SMALL_WORDS = frozenset(
