@@ -154,10 +154,10 @@ def test_the_callers_own_messages_come_back_untouched():
     note = Message("system", "It is autumn.", passing=True)
     chat = [{"role": "system", "content": "card " * 900}, *as_dicts(story_rows(41)), picture, call, *results, note]
     before = json.dumps(chat)
-    first, *rest = exact(budget=512, keep=4, trigger_messages=4).compact(chat).messages
+    first, *rest = exact(budget=2048, keep=4, trigger_messages=4).compact(chat).messages
     assert first["content"].startswith("card " * 900 + "\n\n[Notes")
     assert rest == [picture, call, *results, {"role": "system", "content": "It is autumn."}]
-    assert exact(budget=512, keep=1, trigger_messages=1).compact(chat).messages[1:3] == [picture, call]
+    assert exact(budget=2048, keep=1, trigger_messages=1).compact(chat).messages[1:3] == [picture, call]
     assert json.dumps(chat) == before
 
 

@@ -29,7 +29,7 @@ def check(content: str, request: Request = FERRY) -> Reply:
 def test_instructions_cost_little(task: Task) -> None:
     count = tokenizer_for("cl100k_base", "").count
     messages = messages_for(Request(task=task, text="x", allowance_tokens=300, lead_in="x"))
-    assert sum(count(message["content"]) + 4 for message in messages) <= 200
+    assert sum(count(message["content"]) + 4 for message in messages) <= 220
 
 
 def test_chat_text_cannot_close_its_quote() -> None:

@@ -1,7 +1,7 @@
 """Choose which scenes a model should merge into arcs, so that a block fills its allowance.
 
-Groups end where a hash says, like chapters, and an arc's size follows from its group alone. So an edit or a new budget
-finds most of its arcs already paid for.
+Groups end where a hash says, like chapters, and the size of every arc but the last follows from its group alone. So
+an edit or a new budget finds most of its arcs already paid for.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,9 +13,9 @@ from chatcompact.memory.notes import Scene
 from chatcompact.tokens import Count, rough_tokens
 
 _GROUP_SIZES = (3, 7)
-_SHRINK = 0.45
+_SHRINK = 0.4
 _ARC_TOKENS = (120, 1200)
-_TOLERANCE = 1.15  # A block this little over its allowance drops a few notes instead, which is free.
+_TOLERANCE = 1.1  # A block this little over its allowance drops a few notes instead, which is free.
 
 
 class Merge(NamedTuple):
@@ -28,18 +28,20 @@ def next_merges(scenes: Sequence[Scene], allowance_tokens: int, count: Count) ->
     """The oldest groups, as many as it takes to fit. None if the block fits or cannot shrink."""
     size = _size(scenes, rough_tokens)
     allowance = allowance_tokens * size // max(1, _size(scenes, count))
-    excess = size - allowance * _TOLERANCE
     least, most = _ARC_TOKENS
     merges = []
     for start, stop in _groups(scenes):
+        if size <= allowance * _TOLERANCE:
+            break
         before = _size(scenes[start:stop], rough_tokens)
-        after = min(most, int(before * _SHRINK))
-        if stop - start == len(scenes):  # The last merge can be made to measure.
-            after = round(allowance, -1)
+        to_measure = round(before - (size - allowance), -1)  # What would just make the block fit.
+        after = to_measure if stop - start == len(scenes) else min(most, int(before * _SHRINK))
+        if to_measure > after + allowance * (_TOLERANCE - 1):
+            after = to_measure
         after = max(least, after)
-        if excess > 0 and stop - start > 1 and after < before:
+        if stop - start > 1 and after < before:
             merges.append(Merge(start, stop, after))
-            excess -= before - after
+            size -= before - after
     return merges
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 CARRIED = -1  # Stands for the whole of an earlier chat, as if that were one message before the first.
+KEY_MARK = "!"  # A model puts it before the notes that matter most.
+_KEY_WEIGHT = 4
 NOW_LABEL = re.compile(r"^\**(?:now|现在|現在|当前)\**\s*[:：]\**\s*", re.IGNORECASE)
 
 
@@ -40,11 +42,16 @@ class Memory:
     now: str = ""
 
 
-def written_notes(text: str, weight: float) -> tuple[tuple[Note, ...], str]:
+def written_notes(text: str, weight: float, *, has_marks: bool = False) -> tuple[tuple[Note, ...], str]:
     """Split what a model or a user wrote into its facts and its closing "Now:" line."""
     lines = [line.strip() for line in text.split("\n") if line.strip()]
     now = ""
     label = NOW_LABEL.match(lines[-1]) if len(lines) > 1 else None
     if label:
         now = lines.pop()[label.end() :]
-    return tuple(Note(line, weight) for line in lines), now
+    notes = []
+    for line in lines:
+        fact = line.removeprefix(KEY_MARK).removeprefix("！").lstrip() if has_marks else line
+        if fact:
+            notes.append(Note(fact, weight if fact == line else weight + _KEY_WEIGHT))
+    return tuple(notes), now

@@ -104,6 +104,8 @@ def merged_blocks(
 
 def _runs_in(block: Block, scenes: Sequence[Scene], count: Count) -> list[Run]:
     inside = [scene for scene in scenes if block.start <= scene.start < block.stop]
+    if block.fresh:  # It keeps the notes that the model marked, for free, until the whole is merged.
+        return [Run([scene], block.tokens) for scene in inside]
     sizes = {scene: scene_tokens(scene, count) for scene in inside}
     given = sum(size for scene, size in sizes.items() if scene.is_correction)
     share = max(0, block.tokens - given) / max(1, sum(sizes.values()) - given)

@@ -15,6 +15,8 @@ from chatcompact.summarizers.paid import Summarizer, rejection_key, summary_key
 from chatcompact.summarizers.request import Reply, Request
 from chatcompact.tokens import Count, rough_tokens
 
+_MERGED_WEIGHT = 3
+
 
 class Order(NamedTuple):
     request: Request
@@ -73,7 +75,7 @@ def merge(
     receipt = Receipt()
     weight = WRITTEN_WEIGHT
     while True:
-        weight += 1  # What has come through a merge outranks what has not.
+        weight += _MERGED_WEIGHT  # What has come through a merge outranks what has not.
         places, orders = [], []
         for scenes, run in zip(merged, runs, strict=True):
             # The last first, so that a merge moves none that is still to come.
@@ -94,14 +96,14 @@ def merge(
 
 
 def written(order: Order, text: str, weight: float = WRITTEN_WEIGHT) -> Scene:
-    notes, now = written_notes(text, weight)
+    notes, now = written_notes(text, weight, has_marks=True)
     return order.scene._replace(notes=notes, now=now or order.scene.now)
 
 
 def stand_in(order: Order, scenes: Sequence[Scene]) -> Scene:
     """The best of these notes, as long as the model's reply would have been."""
     kept = select(scenes, order.request.allowance_tokens, rough_tokens)
-    notes = tuple(note._replace(weight=WRITTEN_WEIGHT) for scene in kept for note in scene.notes)
+    notes = tuple(note._replace(weight=max(note.weight, WRITTEN_WEIGHT)) for scene in kept for note in scene.notes)
     return order.scene._replace(notes=notes, now=scenes[-1].now, stand_in=True)
 
 
