@@ -40,6 +40,8 @@ def body_for(history: History) -> bytes:
 
 async def provider(request: web.Request) -> web.Response:
     body = await request.read()
+    if "x-echo" in request.headers:
+        return web.Response(body=body)
     return web.Response(body=b" ".join(set(re.findall(rb"guest\d+z", body))) if "x-marks" in request.headers else b"")
 
 
