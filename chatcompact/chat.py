@@ -33,6 +33,7 @@ class Message(NamedTuple):
     beside: str = ""  # Text that is sent and counted, but is not story, such as reasoning.
     media_tokens: int = 0  # What its pictures and the like are reckoned to take.
     opaque_bytes: int = 0  # About how much `original` holds besides the text.
+    glued: str = ""  # Passing text that a client joined onto it. It is in `original`, and not in `text`.
 
     @property
     def speaker(self) -> str:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from chatcompact.chat import Carried, Message, Passing
 from chatcompact.formats.prompt import prompt_messages
 from chatcompact.memory.notes import Memory
-from chatcompact.memory.rendering import memory_text, summary_text
+from chatcompact.memory.rendering import summary_text
+from chatcompact.providers.breakpoints import breakpoint_for
 from chatcompact.summarizers.request import Request
 from chatcompact.text.cast import Person
 
@@ -85,9 +86,9 @@ class Prompt:
 
     @cached_property
     def messages(self) -> list[dict[str, Any]]:
-        """Ready for the openai client."""
+        """Ready for the openai client, and marked for caching if `chat_model` needs that."""
         recalls = {index: recalled.text for index, recalled in self.recall.items()}
-        return prompt_messages(memory_text(self.summary), self.tail, recalls, self.passing)
+        return prompt_messages(self.memory, self.tail, recalls, self.passing, breakpoint_for(self.chat_model))
 
 
 @dataclass(frozen=True, kw_only=True)

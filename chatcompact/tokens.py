@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from zlib import crc32
 
+from chatcompact.chat import Message
 from chatcompact.errors import SettingsError, needing_extra
 
 if TYPE_CHECKING:
@@ -55,6 +56,10 @@ def tokenizer_for(name: str | None, chat_model: str) -> Tokenizer:
     if "deepseek" in chat_model.lower():
         return Tokenizer("deepseek estimate", False, _estimate_deepseek, ends_at_lines=True)
     return Tokenizer("cl100k_base", False, _count_cl100k, ends_at_lines=True)
+
+
+def message_tokens(message: Message, count: Count) -> int:
+    return count(message.content + message.beside) + message.media_tokens + MESSAGE_OVERHEAD_TOKENS
 
 
 def rough_tokens(text: str) -> int:

@@ -21,11 +21,15 @@ from programs import free_port
 
 from chatcompact.providers.servers import Server
 from chatcompact.server.access import Access
+from chatcompact.server.callers import Compactors
 from chatcompact.server.proxy import Proxy
+from chatcompact.server.rewriting import Rewriter
+from chatcompact.settings import Settings
 
 CARD = "Orrin keeps the lighthouse."
 NOTE = "[Note: it is late autumn.]"
 RULE = "Stay in character as Orrin."
+BUDGET = 2048
 
 
 def scenario(name):
@@ -75,6 +79,47 @@ def wait_until(condition):
         time.sleep(0.005)
 
 
+def turns(history, start=2, **options):
+    lengths = [n for n in range(start, len(history) + 1) if history[n - 1]["role"] == "user"]
+    return [request_for(history[:n], **options) for n in lengths]
+
+
+def parts(message):
+    content = message["content"]
+    return content if isinstance(content, list) else [{"type": "text", "text": content or ""}]
+
+
+def text(messages):
+    return "\n".join("".join(part.get("text", "") for part in parts(message)) for message in messages)
+
+
+class Session:
+    """The proxy without its HTTP."""
+
+    def __init__(self, cache, model=None, **options):
+        summariser = {"model": "fake", "base_url": model.url} if model else {}
+        settings = Settings(cache=cache, **{"budget": BUDGET, **summariser, **options})
+        compactors = Compactors(settings, Server("http://127.0.0.1/unused"))
+        self.compactor, self.rewriter = compactors.shared, Rewriter(compactors)
+
+    def send(self, request):
+        self.last = self.rewriter.rewrite(json.dumps(request).encode())
+        return json.loads(self.last.body)["messages"]
+
+    def play(self, requests):
+        """With time to think between turns, as a person has."""
+        sent = []
+        for request in requests:
+            sent.append(self.send(request))
+            assert not self.last.fell_back
+            self.settle()
+        return sent
+
+    def settle(self):
+        if background := self.compactor.background:
+            wait_until(lambda: background.is_idle)
+
+
 @dataclass(frozen=True)
 class Client:
     url: str  # Ends in /v1.
@@ -99,9 +144,9 @@ class Client:
 
 
 @contextmanager
-def proxy(compactor, upstream, *, access=None, **options):
+def proxy(settings, upstream, *, access=None, **options):
     """A proxy in this process."""
-    app = Proxy(compactor, Server(upstream), access or Access(), **options).application()
+    app = Proxy(Compactors(settings, Server(upstream)), Server(upstream), access or Access(), **options).application()
     with asyncio.Runner() as runner:
         server, stop = TestServer(app), asyncio.Event()
         runner.run(server.start_server())

@@ -16,9 +16,9 @@ from fake_model import FakeModel, Response, completion, error
 from helpers import run
 from proxying import NOTE, RedisServer, proxy, request_for, serve_command, story, wait_until
 
-from chatcompact import Compactor
 from chatcompact.server.access import Access
 from chatcompact.server.proxy import MAX_BODY_BYTES
+from chatcompact.settings import Settings
 from chatcompact.store.opening import open_store
 from chatcompact.store.usage import read_usage
 
@@ -29,14 +29,14 @@ STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-E
 
 
 @pytest.fixture
-def compactor(tmp_path):
-    return Compactor(cache=tmp_path / "cache", budget=1024)
+def settings(tmp_path):
+    return Settings(cache=tmp_path / "cache", budget=1024)
 
 
 @pytest.fixture
-def client(compactor, model):
+def client(settings, model):
     model.respond = lambda body: "Hi."
-    with proxy(compactor, model.url) as client:
+    with proxy(settings, model.url) as client:
         yield client
 
 
@@ -62,8 +62,8 @@ def chunk(data):
     return b"%x\r\n%s\r\n" % (len(data), data)
 
 
-def test_a_stream_arrives_as_it_comes(compactor):
-    with call_by_hand(partial(proxy, compactor)) as (connection, provider, _):
+def test_a_stream_arrives_as_it_comes(settings):
+    with call_by_hand(partial(proxy, settings)) as (connection, provider, _):
         provider.sendall(STREAM_HEAD)
         response = connection.getresponse()
         for event in (b": keep-alive\n\n", 'data: {"a": "雨"}\n\n'.encode(), b"data: [DONE]\n\n"):
@@ -83,8 +83,8 @@ def test_hanging_up_cancels_the_upstream_call(tmp_path, started):
         assert provider.recv(1) == b""
 
 
-def test_a_stream_that_breaks_off_does_not_look_whole(compactor):
-    with call_by_hand(partial(proxy, compactor)) as (connection, provider, _):
+def test_a_stream_that_breaks_off_does_not_look_whole(settings):
+    with call_by_hand(partial(proxy, settings)) as (connection, provider, _):
         provider.sendall(STREAM_HEAD + chunk(b"data: 1\n\n"))
         response = connection.getresponse()
         provider.close()
@@ -92,8 +92,8 @@ def test_a_stream_that_breaks_off_does_not_look_whole(compactor):
             response.read()
 
 
-def test_the_list_of_models_is_passed_on(compactor):
-    with call_by_hand(partial(proxy, compactor), "GET", "/v1/models?limit=2") as (connection, provider, received):
+def test_the_list_of_models_is_passed_on(settings):
+    with call_by_hand(partial(proxy, settings), "GET", "/v1/models?limit=2") as (connection, provider, received):
         assert received.startswith(b"GET /api/models?limit=2 ") and b"Bearer mine" in received
         provider.sendall(b'HTTP/1.1 200 OK\r\nContent-Length: 11\r\n\r\n{"data":[]}')
         assert connection.getresponse().read() == b'{"data":[]}'
@@ -145,11 +145,6 @@ def test_a_bad_body_is_a_400_that_says_why(client, model, body):
     assert response.status == 400 and json.loads(response.data)["error"]["message"] and not model.requests
 
 
-def test_a_message_over_the_budget_is_a_400_that_says_what_it_needs(client):
-    response = client.chat({"messages": [{"role": "user", "content": "word " * 3000}]})
-    assert response.status == 400 and re.search(rb"needs 3\d\d\d tokens", response.data)
-
-
 def test_a_body_past_the_limit_is_refused_before_it_is_sent(client):
     assert client.send("POST", "/v1/chat/completions", None, {"Content-Length": MAX_BODY_BYTES + 1}).status == 413
 
@@ -158,8 +153,8 @@ def test_other_paths_are_not_passed_on(client, model):
     assert client.send("POST", "/v1/completions", "{}").status == 404 and not model.requests
 
 
-def test_a_token_guards_every_route_and_never_reaches_the_provider(compactor, model):
-    with proxy(compactor, model.url, access=Access(token=TOKEN, upstream_key="house")) as client:
+def test_a_token_guards_every_route_and_never_reaches_the_provider(settings, model):
+    with proxy(settings, model.url, access=Access(token=TOKEN, upstream_key="house")) as client:
         assert client.send("GET", "/metrics").status == client.send("GET", "/v1/models").status == 401
         assert client.chat(HELLO, {"Authorization": "Bearer wrong"}).status == 401
         client.chat(HELLO, {"Authorization": f"Bearer {TOKEN}", "Host": "proxy.example"})
@@ -173,8 +168,8 @@ def test_a_swipe_gets_a_new_reply_by_default(client, model):
     assert b"One." in client.chat(HELLO).data and b"Two." in client.chat(HELLO).data
 
 
-def test_the_reply_cache_covers_the_whole_request_and_the_credentials(compactor, model):
-    with proxy(compactor, model.url, reply_ttl_seconds=600) as client:
+def test_the_reply_cache_covers_the_whole_request_and_the_credentials(settings, model):
+    with proxy(settings, model.url, reply_ttl_seconds=600) as client:
         first = client.chat(HELLO, {"Authorization": "Bearer a"})
         assert client.chat(HELLO, {"Authorization": "Bearer a"}).data == first.data and len(model.requests) == 1
         client.chat(HELLO, {"Authorization": "Bearer b"})
@@ -183,40 +178,40 @@ def test_the_reply_cache_covers_the_whole_request_and_the_credentials(compactor,
         assert len(model.requests) == 4 and client.metric("chatcompact_reply_cache_hits_total") == 1
 
 
-def test_the_reply_cache_keeps_whole_successes_only(compactor, model):
+def test_the_reply_cache_keeps_whole_successes_only(settings, model):
     whole = Response(b'data: {"choices": []}\n\ndata: [DONE]\n\n', headers=EVENTS)
     failed = Response(b'data: {"error": {"message": "no"}}\n\ndata: [DONE]\n\n', headers=EVENTS)
     model.play(error(500), error(200), Response(whole.body[:23], headers=EVENTS), failed, whole)
-    with proxy(compactor, model.url, reply_ttl_seconds=600) as client:
+    with proxy(settings, model.url, reply_ttl_seconds=600) as client:
         responses = [client.chat(HELLO) for _ in range(6)]
     assert len(model.requests) == 5
     assert (responses[-1].data, responses[-1].headers["Content-Type"]) == (whole.body, "text/event-stream")
 
 
-def test_a_cached_reply_expires(compactor, model):
-    with proxy(compactor, model.url, reply_ttl_seconds=0.01) as client:
+def test_a_cached_reply_expires(settings, model):
+    with proxy(settings, model.url, reply_ttl_seconds=0.01) as client:
         client.chat(HELLO)
         time.sleep(0.02)
         client.chat(HELLO)
     assert len(model.requests) == 2
 
 
-def test_the_providers_usage_is_stored_and_served_as_metrics(compactor, model):
+def test_the_providers_usage_is_stored_and_served_as_metrics(settings, model):
     last = {"choices": [], "usage": {"prompt_tokens": 100, "prompt_cache_hit_tokens": 90, "completion_tokens": 7}}
     stream = Response(f"data: {{}}\n\ndata: {json.dumps(last)}\r\n\r\ndata: [DONE]\n\n".encode(), headers=EVENTS)
     model.play(stream, completion("Hi.", prompt_tokens=50, completion_tokens=3), completion("Hi."), error(500))
-    with proxy(compactor, model.url) as client:
+    with proxy(settings, model.url) as client:
         for _ in range(4):
             client.chat(request_for(story(40)))
         assert [client.metric(f'chatcompact_provider_tokens_total{{kind="{k}"}}') for k in ("hit", "miss")] == [90, 10]
         assert client.metric('chatcompact_requests_total{status="500"}') == 1
         served = client.send("GET", "/metrics").data.decode()
     counts = {}
-    for _, _, some in read_usage(compactor.store):
+    for _, _, some in read_usage(open_store(settings.cache)):
         counts |= {name: counts.get(name, 0) + count for name, count in some.items()}
     names = ("requests", "input_tokens", "cached_tokens", "output_tokens", "unreported")
     assert [counts[f"chat_{name}"] for name in names] == [3, 150, 90, 10, 1] and counts["saved_tokens"] > 0
-    assert json.loads(run("stats", "--json", "--cache", compactor.store.location).stdout)["proxy"]["requests"] == 3
+    assert json.loads(run("stats", "--json", "--cache", settings.cache).stdout)["proxy"]["requests"] == 3
     documented = re.findall(r"chatcompact_[a-z_]+", (Path(__file__).parent.parent / "docs/serve.md").read_text("utf-8"))
     assert documented and all(name in served for name in documented)
 
@@ -237,7 +232,7 @@ def test_chats_at_once_never_cross(client, model):
 
 def test_it_keeps_answering_while_redis_is_away(model):
     history = story(100)
-    with RedisServer() as redis, proxy(Compactor(cache=redis.url, budget=1024), model.url) as client:
+    with RedisServer() as redis, proxy(Settings(cache=redis.url, budget=1024), model.url) as client:
         client.chat(request_for(history[:40]))
         redis.close()
         assert client.chat(request_for(history[:70])).status == 200

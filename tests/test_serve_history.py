@@ -7,48 +7,11 @@ import threading
 import pytest
 from fake_model import FakeModel, error, quoted_text
 from helpers import CASES, run, story_rows, write_chat
-from proxying import CARD, NOTE, RULE, request_for, scenario, story, system, wait_until
+from proxying import BUDGET, CARD, NOTE, RULE, Session, request_for, scenario, story, system, text, turns, wait_until
 
-from chatcompact import BudgetTooSmall, Compactor
-from chatcompact.server.rewriting import Rewriter
+from chatcompact import Compactor
 
-BUDGET = 2048
 SCENARIOS = sorted(path.name.partition(".")[0] for path in (CASES / "requests").iterdir())
-
-
-class Session:
-    """The proxy without its HTTP."""
-
-    def __init__(self, cache, model=None, **options):
-        summariser = {"model": "fake", "base_url": model.url, "background": True} if model else {}
-        self.compactor = Compactor(cache=cache, **{"budget": BUDGET, **summariser, **options})
-        self.rewriter = Rewriter(self.compactor)
-
-    def send(self, request):
-        self.last = self.rewriter.rewrite(json.dumps(request).encode())
-        return json.loads(self.last.body)["messages"]
-
-    def play(self, requests):
-        """With time to think between turns, as a person has."""
-        sent = []
-        for request in requests:
-            sent.append(self.send(request))
-            assert not self.last.fell_back
-            self.settle()
-        return sent
-
-    def settle(self):
-        if background := self.compactor.background:
-            wait_until(lambda: background.is_idle)
-
-
-def turns(history, start=2, **options):
-    lengths = [n for n in range(start, len(history) + 1) if history[n - 1]["role"] == "user"]
-    return [request_for(history[:n], **options) for n in lengths]
-
-
-def text(messages):
-    return "\n".join(message["content"] for message in messages)
 
 
 def chapters_paid(model):
@@ -57,7 +20,7 @@ def chapters_paid(model):
 
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_a_real_request_that_fits_arrives_byte_for_byte(tmp_path, name):
-    rewriter = Rewriter(Compactor(cache=tmp_path, budget=20000))
+    rewriter = Session(tmp_path, budget=20000).rewriter
     for request in scenario(name):
         body = json.dumps(request, indent=1).encode()
         assert rewriter.rewrite(body).body == body
@@ -80,10 +43,10 @@ def test_a_real_request_keeps_the_clients_own_text_through_folds(tmp_path, name)
     assert folded
 
 
-def test_a_whole_chat_in_one_message_is_refused_and_never_cut(tmp_path):
+def test_a_whole_chat_in_one_message_goes_through_uncut_with_a_warning(tmp_path, caplog):
     request = scenario("postprocess_single")[-1]
-    with pytest.raises(BudgetTooSmall):
-        Session(tmp_path, budget=512).send(request)
+    assert Session(tmp_path, budget=512).send(request) == request["messages"]
+    assert "Single user message" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -209,7 +172,7 @@ def test_a_pin_made_on_an_export_reaches_the_live_chat(tmp_path):
 def test_a_preamble_in_other_roles_is_never_folded(tmp_path):
     preamble = [system(CARD), {"role": "user", "content": "Rules."}, {"role": "assistant", "content": "Agreed."}]
     sent = Session(tmp_path).send({"messages": [*preamble, system("[Start a new Chat]"), *story(60)]})
-    assert sent[0]["content"].startswith(CARD) and sent[1:4] == [*preamble[1:], system("[Start a new Chat]")]
+    assert sent[:3] == preamble and sent[3]["content"].startswith("[Start a new Chat]\n\n[Notes")
     assert len(sent) < 40
 
 
@@ -271,7 +234,7 @@ def test_when_compaction_fails_the_last_good_memory_stands_in(tmp_path, monkeypa
     history = story(120)
     session = Session(tmp_path)
     good = session.send(request_for(history[:60], rule=RULE))
-    monkeypatch.setattr(session.compactor, "compact", lambda chat: {}[chat[-2].text])
+    monkeypatch.setattr(session.compactor, "compact", lambda chat, overflow: {}[chat[-2].text])
     sent = session.send(request_for(history, rule=RULE))
     assert session.last.fell_back and sent[:2] == good[:2] and sent[-3:] == [*history[-2:], system(RULE)]
     count = session.compactor.tokenizer.count
@@ -284,7 +247,12 @@ def test_when_compaction_fails_the_last_good_memory_stands_in(tmp_path, monkeypa
 
 @pytest.mark.parametrize(
     ("name", "warnings"),
-    [("sliding_window", ["Context Size"]), ("group", ["message 1 "]), ("nosummary_32k", []), ("deepseek", [])],
+    [
+        ("sliding_window", ["Context Size"]),
+        ("group", ["message 1 "]),
+        ("nosummary_32k", []),
+        ("deepseek", ["Author's Note"]),
+    ],
 )
 def test_it_says_once_what_defeats_the_providers_cache(tmp_path, caplog, name, warnings):
     Session(tmp_path, budget=20000).play(scenario(name))

@@ -6,7 +6,6 @@ import typer
 
 from chatcompact.cli.options import option
 from chatcompact.cli.terminal import say
-from chatcompact.compactor import Compactor
 from chatcompact.errors import SettingsError, needing_extra
 from chatcompact.settings import Settings
 
@@ -20,14 +19,14 @@ def serve(
 ) -> None:
     """Compact live chats: a proxy for SillyTavern, or any OpenAI-compatible client, to point at.
 
+    With --model same, each chat's own model and key write its notes.
+
     \b
     Examples:
-      chatcompact serve --upstream https://api.deepseek.com
+      chatcompact serve --upstream https://api.deepseek.com --model same
       chatcompact serve --upstream http://localhost:8080/v1 --budget 4096
     """
     import logging
-
-    from chatcompact.providers.servers import server_for
 
     with needing_extra("serve"):
         from chatcompact.server.running import run_proxy
@@ -36,10 +35,7 @@ def serve(
         raise SettingsError(f"port must be from 0 to 65535, not {port}")
     if not reply_ttl >= 0:
         raise SettingsError(f"reply-ttl must be at least 0, not {reply_ttl}")
-    compactor = Compactor(settings, background=True)
-    if settings.model:
-        server_for(settings.model, settings.base_url).key()  # A missing key would otherwise show only at a fold.
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("chatcompact").setLevel(logging.INFO)
-    run_proxy(compactor, upstream=upstream or "", host=host, port=port, reply_ttl_seconds=reply_ttl, say=say)
+    run_proxy(settings, upstream=upstream or "", host=host, port=port, reply_ttl_seconds=reply_ttl, say=say)
     raise typer.Exit(130)

@@ -9,16 +9,21 @@ from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Count
 
 
 def summary_text(memory: Memory) -> str:
-    """Pins, then scenes, then *now*."""
-    scenes = map(scene_text, (*memory.carried, *memory.scenes))
-    return joined([pin_lines(memory.pins.values()), *scenes, now_line(memory.now)])
+    return "\n".join(_paragraphs(memory))
+
+
+def memory_pieces(memory: Memory) -> list[str]:
+    """Its `memory_text`, cut after each scene. Adding a scene leaves the pieces before it as they are."""
+    paragraphs = _paragraphs(memory)
+    pieces = [f"\n{paragraph}" for paragraph in paragraphs]
+    if pieces:
+        pieces[0] = _heading("\n".join(paragraphs)) + pieces[0]
+    return pieces
 
 
 def memory_text(summary: str) -> str:
     """A summary as it stands in a prompt."""
-    if not summary:
-        return ""
-    return f"[前情提要]\n{summary}" if is_chinese(summary) else f"[Notes on the chat so far, oldest first]\n{summary}"
+    return f"{_heading(summary)}\n{summary}" if summary else ""
 
 
 def memory_tokens(summary: str, count: Count) -> int:
@@ -47,3 +52,13 @@ def now_line(now: str) -> str:
 
 def joined(texts: Iterable[str], separator: str = "\n") -> str:
     return separator.join(filter(None, texts))
+
+
+def _paragraphs(memory: Memory) -> list[str]:
+    """Pins, then scenes, then *now*."""
+    scenes = map(scene_text, (*memory.carried, *memory.scenes))
+    return list(filter(None, [pin_lines(memory.pins.values()), *scenes, now_line(memory.now)]))
+
+
+def _heading(summary: str) -> str:
+    return "[前情提要]" if is_chinese(summary) else "[Notes on the chat so far, oldest first]"

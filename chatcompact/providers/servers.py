@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from chatcompact.errors import SettingsError, SummarizerError
 
 KEY_VARIABLE = "CHATCOMPACT_API_KEY"
+SAME_MODEL = "same"  # Stands for the model that writes the replies.
 LIMIT_PARAMETERS = ("max_tokens", "max_completion_tokens")
 
 _TEMPERATURE = 0.2
@@ -87,6 +88,8 @@ class Server:
 def server_for(model: str, base_url: str | None) -> Server:
     if base_url:
         return Server(_checked(base_url))
+    if model == SAME_MODEL:
+        raise SettingsError("--model same is for `serve`, which sees each request's model; here, name the model")
     if _DEEPSEEK_MODEL.fullmatch(model):
         return Server("https://api.deepseek.com")
     if _OPENAI_MODEL.fullmatch(model):

@@ -51,6 +51,11 @@ class Access:
                 passed["authorization"] = f"Bearer {self.upstream_key}"
         return passed
 
+    def upstream_key_in(self, headers: Mapping[str, str]) -> str:
+        """The key that the provider will see, if any."""
+        passed = self.upstream_headers(headers)
+        return _bearer(passed) or passed.get("x-api-key", "") or passed.get("api-key", "")
+
     def _is_token(self, text: str) -> bool:
         return compare_digest(text.encode(errors="replace"), self.token.encode())
 

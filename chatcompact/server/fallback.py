@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from chatcompact.chat import Message, split_passing
-from chatcompact.errors import BudgetTooSmall
 from chatcompact.memory.notes import Memory
 from chatcompact.results import Prompt, Receipt
-from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Count
+from chatcompact.tokens import Count, message_tokens
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,31 +29,30 @@ def last_good(chat: Sequence[Message], prompt: Prompt) -> LastGood:
     )
 
 
-def fallback_prompt(chat: Sequence[Message], memory: LastGood | None, budget_tokens: int, count: Count) -> Prompt:
+def fallback_prompt(chat: Sequence[Message], good: LastGood | None, budget_tokens: int, count: Count) -> Prompt:
     """Its `chat_tokens` covers the tail alone: counting the rest would be slow, and dropping it saves nothing."""
-    story, asides = split_passing(chat)
-    if memory is None or memory.source != _source(story, memory.folded, memory.folded_at):
-        memory = LastGood()
-    cut, tokens, size = len(story), memory.tokens, memory.tokens
-    for index in reversed(range(memory.folded, len(story))):
-        size += count(story[index].content) + MESSAGE_OVERHEAD_TOKENS
-        if story[index].role == "tool" and index > memory.folded:  # A tool's results stay with its call.
+    story, passing = split_passing(chat)
+    if good is None or good.source != _source(story, good.folded, good.folded_at):
+        good = LastGood()
+    requests = [index for index, message in enumerate(story) if message.role == "user"]
+    kept = set(requests[-1:])  # However long the run of tool calls after it.
+    tokens = size = good.tokens + sum(message_tokens(story[index], count) for index in kept)
+    cut = len(story)
+    for index in reversed(range(good.folded, len(story))):
+        if index not in kept:
+            size += message_tokens(story[index], count)
+        if story[index].role == "tool" and index > good.folded:  # A tool's results stay with its call.
             continue
-        if size <= budget_tokens:
-            cut, tokens = index, size
-        elif cut < len(story):
+        if size > budget_tokens and cut < len(story):
             break
-        elif memory.tokens:
-            return fallback_prompt(chat, None, budget_tokens, count)
-        else:
-            raise BudgetTooSmall(size, budget_tokens)
+        cut, tokens = index, size
     return Prompt(
-        memory=memory.memory,
-        tail=dict(enumerate(story[cut:], cut)),
-        passing=asides,
+        memory=good.memory,
+        tail={index: story[index] for index in sorted(kept.union(range(cut, len(story))))},
+        passing=passing,
         tokens=tokens,
         chat_tokens=tokens,
-        memory_tokens=memory.tokens,
+        memory_tokens=good.tokens,
         folded=cut,
         folded_at=len(story),
         receipt=Receipt(),

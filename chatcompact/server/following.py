@@ -1,86 +1,93 @@
-"""What the proxy remembers of each chat's last request, which it finds by content. None of it is stored."""
+"""What the proxy remembers of each chat's last request, and what it learns by comparing. None of it is stored."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from chatcompact.server.asides import Skeleton, find_asides, skeleton_of
+from chatcompact.chat import Message
+from chatcompact.pipeline.identity import Branch, Fingerprints
 from chatcompact.server.fallback import LastGood
-from chatcompact.server.history import ClientRequest
-
-WARNINGS = {
-    "history_cut": (
-        "the client dropped the chat's oldest messages before sending it, so they cannot be remembered and the "
-        "provider's cache misses; in SillyTavern, raise Context Size until the whole chat fits"
-    ),
-    "prefix_changing": (
-        "message {} of the request, ahead of the history, keeps changing, so the provider's cache misses all that "
-        "follows; look for keyed lore (make it constant, or put it at a depth), a time or random macro, the "
-        "Summarize extension, or a group that swaps cards (join them)"
-    ),
-}
+from chatcompact.server.passing import Trace, trace_of
 
 _CHATS_FOLLOWED = 128
-_RECENT_REQUESTS = 6
+_HASHES_FOLLOWED = 250_000  # About 50 MB.
+_RECENT_TURNS = 6
 _TOO_MANY_CHANGES = 3
+_TOO_MANY_MOVES = 2
 
 
 @dataclass(kw_only=True)
-class Followed:
-    skeleton: Skeleton
+class KnownChat:
+    """A chat and its branches."""
+
+    branch: Branch
     preamble: list[int]  # A hash of each message.
-    changes: list[bool] = field(default_factory=list)  # Whether the preamble changed, in each recent request.
+    trace: Trace = field(default_factory=Trace)
+    changes: list[bool] = field(default_factory=list)  # For each recent turn, whether the preamble changed,
+    moves: list[bool] = field(default_factory=list)  # and whether text in the history moved.
     warned: set[str] = field(default_factory=set)
     last_good: LastGood | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sighting:
-    chat: Followed
-    skeleton: Skeleton
-    faults: list[str]  # Names in WARNINGS.
-    warnings: list[str]  # For those that the user has not been told of in this chat.
+    chat: KnownChat
+    trace: Trace
+    is_cut: bool  # The client has dropped the oldest messages.
+    changing_message: int | None  # The index of one in the preamble that keeps changing.
+    keeps_moving: bool  # Passing text does.
 
 
 class Follower:
+    """Thread-safe."""
+
     def __init__(self) -> None:
-        self._chats: list[Followed] = []  # The most recently seen comes last.
+        self._chats: list[KnownChat] = []  # The most recently seen comes last.
         self._lock = threading.Lock()
 
-    def see(self, request: ClientRequest) -> Sighting:
-        skeleton = skeleton_of(request.history)
-        preamble = [hash(message.text) for message in request.preamble]
+    def see(self, preamble: Sequence[Message], history: Sequence[Message]) -> Sighting:
+        branch = _branch_of(history)
+        hashes = [hash(message.text) for message in preamble]
         with self._lock:
-            known = self._continued(skeleton)
-            cut = None if known else self._cut(skeleton)
-            chat = known or cut or Followed(skeleton=skeleton, preamble=preamble)
-            chat.skeleton = skeleton = find_asides(request.history, skeleton, known.skeleton if known else None)
-            changed = _first_difference(chat.preamble, preamble)
-            chat.preamble, chat.changes = preamble, [*chat.changes, changed is not None][-_RECENT_REQUESTS:]
-            faults = ["history_cut"] if cut else []
-            if changed is not None and sum(chat.changes) >= _TOO_MANY_CHANGES:
-                faults.append("prefix_changing")
-            warnings = [WARNINGS[fault].format((changed or 0) + 1) for fault in faults if fault not in chat.warned]
-            chat.warned.update(faults)
-            self._chats = [*(other for other in self._chats if other is not chat), chat][-_CHATS_FOLLOWED:]
-        return Sighting(chat=chat, skeleton=skeleton, faults=faults, warnings=warnings)
+            chat = self._take(branch) or KnownChat(branch=branch, preamble=hashes)
+            sighting = _compare(chat, branch, hashes, history)
+            self._chats = self._chats[1 - _CHATS_FOLLOWED :]
+            while sum(each.trace.hashes for each in self._chats) > _HASHES_FOLLOWED:
+                del self._chats[0]
+            self._chats.append(chat)
+        return sighting
 
-    def _continued(self, skeleton: Skeleton) -> Followed | None:
-        """The chat with the most places in common, if that is over half of its own. Every chat has the first."""
-        best, most = None, 1
-        for chat in reversed(self._chats):
-            shared = len(chat.skeleton.places.keys() & skeleton.places.keys())
-            if shared > most and 2 * shared > len(chat.skeleton.places):
-                best, most = chat, shared
-        return best
-
-    def _cut(self, skeleton: Skeleton) -> Followed | None:
-        """The chat that this one would continue, had it not lost its first replies."""
-        opening = skeleton.replies[:3]
-        for chat in reversed(self._chats) if len(opening) == 3 else ():
-            replies = chat.skeleton.replies
-            if opening[0] in replies and (start := replies.index(opening[0])) and replies[start : start + 3] == opening:
-                return chat
+    def _take(self, branch: Branch) -> KnownChat | None:
+        for index, chat in reversed(list(enumerate(self._chats))):
+            if chat.branch.is_related(branch) or chat.branch.is_same_branch(branch):
+                return self._chats.pop(index)
         return None
+
+
+def _branch_of(history: Sequence[Message]) -> Branch:
+    fingerprints = Fingerprints()
+    for message in history:
+        fingerprints.append(message.role, message.text if message.role == "assistant" else "")
+    return fingerprints.identity(None, len(history)).branch
+
+
+def _compare(chat: KnownChat, branch: Branch, preamble: list[int], history: Sequence[Message]) -> Sighting:
+    """Also brings the chat up to date."""
+    starts_later = bool(branch.replies) and branch.replies[0] in chat.branch.replies[1:]
+    is_cut = starts_later and hash(history[0].text) != chat.trace.messages[0]
+    trace = trace_of(history, Trace() if is_cut else chat.trace)
+    changed = _first_difference(chat.preamble, preamble)
+    if branch != chat.branch or len(trace.messages) > len(chat.trace.messages):
+        chat.changes = [*chat.changes, changed is not None][-_RECENT_TURNS:]
+        chat.moves = [*chat.moves, trace.moved][-_RECENT_TURNS:]
+    chat.branch, chat.preamble, chat.trace = branch, preamble, trace
+    return Sighting(
+        chat=chat,
+        trace=trace,
+        is_cut=is_cut,
+        changing_message=changed if sum(chat.changes) >= _TOO_MANY_CHANGES else None,
+        keeps_moving=trace.moved and sum(chat.moves) >= _TOO_MANY_MOVES,
+    )
 
 
 def _first_difference(old: list[int], new: list[int]) -> int | None:

@@ -7,6 +7,7 @@ that hangs up ends the upstream call.
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from http import HTTPStatus
 from io import BytesIO
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -16,10 +17,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from chatcompact.compactor import Compactor
-from chatcompact.errors import BudgetTooSmall, ChatError
-from chatcompact.providers.servers import Server
+from chatcompact.errors import ChatError
+from chatcompact.providers.servers import DEEPSEEK, Server
 from chatcompact.server.access import Access, Refusal, passed_on
+from chatcompact.server.callers import Compactors
 from chatcompact.server.replies import KeptReply, ReplyCache, reply_key
 from chatcompact.server.reporting import Exchange, Reporter
 from chatcompact.server.rewriting import Rewriter
@@ -29,16 +30,19 @@ MAX_BODY_BYTES = 64 * 2**20
 _TOO_LARGE = f"the request is over the limit of {MAX_BODY_BYTES >> 20} MiB"
 _KEPT_REPLY_BYTES = 16 * 2**20  # A longer reply is relayed all the same, but its usage is not read.
 _TIMEOUT = aiohttp.ClientTimeout(connect=30, sock_read=900)  # A queueing provider may be silent for ten minutes.
+_KEY_REFUSED = (401, 402, 403, 404, 429)
 _EXCHANGE = web.RequestKey("exchange", Exchange)
 
 
 class Proxy:
-    def __init__(self, compactor: Compactor, upstream: Server, access: Access, *, reply_ttl_seconds: float = 0) -> None:
-        self._compactor = compactor
+    def __init__(
+        self, compactors: Compactors, upstream: Server, access: Access, *, reply_ttl_seconds: float = 0
+    ) -> None:
+        self._compactors = compactors
         self._upstream = upstream
         self._access = access
-        self._rewriter = Rewriter(compactor)
-        self._reporter = Reporter(compactor)
+        self._rewriter = Rewriter(compactors)
+        self._reporter = Reporter(compactors)
         self._replies = ReplyCache(reply_ttl_seconds) if reply_ttl_seconds else None
 
     def application(self) -> web.Application:
@@ -58,7 +62,7 @@ class Proxy:
             timeout=_TIMEOUT,
         ) as self._session:
             yield
-        self._compactor.close()
+        self._compactors.close()
         self._reporter.close()
 
     @web.middleware
@@ -96,9 +100,8 @@ class Proxy:
                 return web.Response(status=reply.status, body=reply.body, headers={"content-type": reply.content_type})
         started = time.monotonic()
         try:
-            exchange.rewritten = await asyncio.to_thread(self._rewriter.rewrite, body)
-        except BudgetTooSmall as error:
-            raise Refusal(400, f'{error}, or if post-processing is "Single user message", choose another') from None
+            api_key = self._access.upstream_key_in(request.headers)
+            exchange.rewritten = await asyncio.to_thread(self._rewriter.rewrite, body, api_key)
         except ChatError as error:
             raise Refusal(400, str(error)) from None
         exchange.compaction_seconds = time.monotonic() - started
@@ -108,17 +111,12 @@ class Proxy:
         exchange = request[_EXCHANGE]
         started = time.monotonic()
         try:
-            answer = await self._session.request(
-                request.method,
-                self._upstream.url + request.path.removeprefix("/v1"),
-                params=request.query,
-                headers=self._access.upstream_headers(request.headers),
-                data=None if body is None else BytesIO(body),
-                allow_redirects=False,
-            )
+            answer = await self._answer(request, body)
         except (aiohttp.ClientError, TimeoutError) as error:  # Its message may hold an outbound proxy's password.
             raise Refusal(502, f"no answer from {self._upstream.url} ({type(error).__name__})") from None
         exchange.upstream_seconds = time.monotonic() - started
+        if exchange.rewritten and answer.status in _KEY_REFUSED:
+            self._compactors.forget(exchange.rewritten.caller)
         kept = bytearray()
         try:
             async with answer:
@@ -133,6 +131,40 @@ class Proxy:
                 exchange.usage = reply.usage
             if self._replies and key:
                 self._replies.put(key, reply)
+
+    async def _answer(self, request: web.Request, body: bytes | None) -> aiohttp.ClientResponse:
+        """DeepSeek takes a prefill under /beta alone, and lists no models there."""
+        rewritten, url = request[_EXCHANGE].rewritten, self._upstream.url
+        root = url.removesuffix("/v1").removesuffix("/beta")
+        if url.endswith("/beta"):
+            return await self._send(request, url if rewritten else root, body)
+        if not rewritten or not rewritten.has_prefill:
+            return await self._send(request, url, body)
+        if self._upstream.provider is DEEPSEEK:
+            return await self._send(request, f"{root}/beta", body)
+        # A gateway to DeepSeek refuses it likewise, while others that know prefills, such as Mistral, have no /beta.
+        answer = await self._send(request, url, body)
+        if answer.status != HTTPStatus.BAD_REQUEST:
+            return answer
+        under_beta = await self._send(request, f"{root}/beta", body)
+        chosen, dropped = (under_beta, answer) if _is_reply(under_beta) else (answer, under_beta)
+        dropped.close()
+        return chosen
+
+    async def _send(self, request: web.Request, base_url: str, body: bytes | None) -> aiohttp.ClientResponse:
+        return await self._session.request(
+            request.method,
+            base_url + request.path.removeprefix("/v1"),
+            params=request.query,
+            headers=self._access.upstream_headers(request.headers),
+            data=None if body is None else BytesIO(body),
+            allow_redirects=False,
+        )
+
+
+def _is_reply(answer: aiohttp.ClientResponse) -> bool:
+    """Some gateways answer any unknown path with their home page."""
+    return answer.status == HTTPStatus.OK and answer.content_type != "text/html"
 
 
 async def _body(request: web.Request) -> bytes:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily
 
-from chatcompact.compactor import Compactor
 from chatcompact.errors import CacheError
 from chatcompact.providers.usage import Usage
-from chatcompact.server.following import WARNINGS
+from chatcompact.server.callers import Compactors
+from chatcompact.server.faults import FAULTS
 from chatcompact.server.rewriting import Rewritten
 from chatcompact.store.usage import add_usage, usage_counts
 
@@ -37,8 +37,8 @@ class Exchange:
 
 
 class Reporter:
-    def __init__(self, compactor: Compactor) -> None:
-        self._compactor = compactor
+    def __init__(self, compactors: Compactors) -> None:
+        self._compactors = compactors
         self._writer = ThreadPoolExecutor(1, "chatcompact-usage")  # So that no reply waits for the store.
         self.registry = registry = CollectorRegistry()
 
@@ -51,7 +51,7 @@ class Reporter:
         self._requests = counter("requests", "Requests, by the status that the client got.", "status", "200", "502")
         self._tokens = counter("history_tokens", "Tokens of history, by our count.", "stage", "received", "sent")
         self._usage = counter("provider_tokens", "Tokens that the provider reported.", "kind", "hit", "miss", "output")
-        self._warnings = counter("warnings", "Requests that showed a fault in the client's set-up.", "kind", *WARNINGS)
+        self._warnings = counter("warnings", "Requests that showed a fault in the client's set-up.", "kind", *FAULTS)
         self._fallbacks = counter("fallbacks", "Requests for which compaction failed.")
         self._reply_hits = counter("reply_cache_hits", "Requests answered from the reply cache.")
         self._compaction = Histogram("chatcompact_compaction_seconds", "Time spent compacting.", registry=registry)
@@ -66,9 +66,8 @@ class Reporter:
 
     def collect(self) -> Iterator[CounterMetricFamily]:
         family = CounterMetricFamily("chatcompact_summaries", "Summaries asked of a model.", labels=["outcome"])
-        if background := self._compactor.background:
-            for outcome, count in background.outcomes.items():
-                family.add_metric([outcome], count)
+        for outcome, count in self._compactors.outcomes.items():
+            family.add_metric([outcome], count)
         yield family
 
     def report(self, exchange: Exchange, seconds: float) -> None:
@@ -101,9 +100,9 @@ class Reporter:
     def _store_usage(self, model: str, usage: Usage, saved_tokens: int) -> None:
         counts = {f"chat_{name}": count for name, count in {"requests": 1, **usage_counts([usage])}.items()}
         try:
-            add_usage(self._compactor.store, model, counts)
+            add_usage(self._compactors.shared.store, model, counts)
             if saved_tokens:
-                add_usage(self._compactor.store, "", {"saved_tokens": saved_tokens})
+                add_usage(self._compactors.shared.store, "", {"saved_tokens": saved_tokens})
         except CacheError as error:
             _log.warning("usage was not recorded: %s", error)
 

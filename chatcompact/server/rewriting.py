@@ -1,20 +1,26 @@
-"""Turn a client's request body into the one for the provider. Only `messages` changes, and it always fits."""
+"""Turn a client's request body into the one for the provider. Only `messages` changes."""
 
 import json
 import logging
 import traceback
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
 
-from chatcompact.chat import Message
-from chatcompact.compactor import Compactor
+from chatcompact.chat import Message, Passing, split_passing
 from chatcompact.errors import ChatCompactError, ChatError
+from chatcompact.formats.openai import message_from
+from chatcompact.providers.breakpoints import is_marked
 from chatcompact.results import Prompt
+from chatcompact.server.callers import Caller, Compactors
 from chatcompact.server.fallback import fallback_prompt, last_good
-from chatcompact.server.following import Followed, Follower
-from chatcompact.server.history import read, split_request
+from chatcompact.server.faults import faults_in
+from chatcompact.server.following import Follower, KnownChat
+from chatcompact.server.passing import with_passing
+from chatcompact.server.preamble import find_preamble
+from chatcompact.server.speakers import with_names
 
 _LONGEST_MODEL_NAME = 100
 
@@ -24,47 +30,57 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True, kw_only=True)
 class Rewritten:
     body: bytes
-    model: str  # Safe to log.
+    caller: Caller
     prompt: Prompt
     fell_back: bool
     faults: list[str]
+    has_prefill: bool  # It asks, in DeepSeek's way, for a reply to be continued.
+
+    @property
+    def model(self) -> str:
+        return self.caller.model or "unnamed"
 
 
 class Rewriter:
     """Thread-safe."""
 
-    def __init__(self, compactor: Compactor) -> None:
-        self._compactor = compactor
+    def __init__(self, compactors: Compactors) -> None:
+        self._compactors = compactors
         self._follower = Follower()
 
-    def rewrite(self, body: bytes) -> Rewritten:
-        """Raises ChatError if this is no chat request, or if its newest message alone is over the budget."""
+    def rewrite(self, body: bytes, key: str = "") -> Rewritten:
+        """`key` is the one that the request will carry upstream. Raises ChatError if this is no chat request."""
         fields = _parsed(body)
-        request = split_request(fields["messages"])
-        sighting = self._follower.see(request)
-        for warning in sighting.warnings:
-            _log.warning("%s", warning)
-        reading = read(request, sighting.skeleton)
-        prompt, fell_back = self._prompt(reading.chat, sighting.chat)
-        if (messages := reading.sent(prompt)) != fields["messages"]:
-            body = json.dumps(fields | {"messages": messages}).encode()  # Not orjson, which refuses half an emoji.
-        model = "".join(filter(str.isprintable, str(fields.get("model") or "")[:_LONGEST_MODEL_NAME])) or "unnamed"
-        return Rewritten(body=body, model=model, prompt=prompt, fell_back=fell_back, faults=sighting.faults)
+        items = fields["messages"]
+        messages = [message_from(item, position) for position, item in enumerate(items)]
+        length, doubtful = find_preamble(messages)
+        preamble, history = messages[:length], messages[length:]
+        sighting = self._follower.see(preamble, history)
+        chat = _chat(preamble, with_names(preamble, with_passing(history, sighting.trace)))
 
-    def _prompt(self, chat: list[Message], followed: Followed) -> tuple[Prompt, bool]:
-        compactor = self._compactor
+        caller = Caller(_model_name(fields), key)
+        prompt, fell_back = self._prompt(chat, caller, sighting.chat)
+        prompt = replace(prompt, passing=_passing(chat, prompt), chat_model="" if is_marked(fields) else caller.model)
+        if prompt.messages != items:
+            body = json.dumps(fields | {"messages": prompt.messages}).encode()  # orjson refuses half an emoji.
+
+        faults = faults_in(sighting, preamble[length - doubtful :], prompt, caller.model, self._compactors.shared)
+        _warn_once(sighting.chat, faults | {notice: notice for notice in prompt.receipt.notices})
+        has_prefill = bool(items) and items[-1].get("prefix") is True
+        return Rewritten(
+            body=body, caller=caller, prompt=prompt, fell_back=fell_back, faults=list(faults), has_prefill=has_prefill
+        )
+
+    def _prompt(self, chat: list[Message], caller: Caller, known: KnownChat) -> tuple[Prompt, bool]:
         try:
-            prompt = compactor.compact(chat)
+            prompt = self._compactors.of(caller).compact(chat, overflow=True)
         except ChatError:
             raise
         except Exception as error:  # Even a bug of ours must not end the chat, or send all of it.
             _log.error("compaction failed, so the last good memory stands in: %s", without_chat_text(error))
-            budget_tokens = compactor.budget_tokens
-            return fallback_prompt(chat, followed.last_good, budget_tokens, compactor.tokenizer.count), True
-        for notice in sorted(set(prompt.receipt.notices) - followed.warned):  # It holds an id, and no text.
-            _log.warning("%s", notice)
-            followed.warned.add(notice)
-        followed.last_good = last_good(chat, prompt)
+            shared = self._compactors.shared
+            return fallback_prompt(chat, known.last_good, shared.budget_tokens, shared.tokenizer.count), True
+        known.last_good = last_good(chat, prompt)
         return prompt, False
 
 
@@ -79,6 +95,38 @@ def _parsed(body: bytes) -> dict[str, Any]:
     if not isinstance(fields, dict) or not isinstance(fields.get("messages"), list):
         raise ChatError('the request needs a list of "messages"')
     return fields
+
+
+def _model_name(fields: dict[str, Any]) -> str:
+    """Safe to log."""
+    return "".join(filter(str.isprintable, str(fields.get("model") or "")[:_LONGEST_MODEL_NAME]))
+
+
+def _chat(preamble: Sequence[Message], history: Sequence[Message]) -> list[Message]:
+    """Only the story is numbered, so that no number changes when the preamble grows or a note moves past it."""
+    chat = [message._replace(passing=True) for message in preamble]
+    number = 0
+    for message in history:
+        chat.append(message._replace(position=number))
+        number += not message.passing
+    return chat
+
+
+def _passing(chat: Sequence[Message], prompt: Prompt) -> list[Passing]:
+    """The prompt's passing messages, and any text that was glued onto a message that is now folded."""
+    passing = list(prompt.passing)
+    story, _ = split_passing(chat)
+    for index, message in enumerate(story[: prompt.folded]):
+        if message.glued and index not in prompt.tail:
+            passing.append(Passing(max(1, index), Message("user", message.glued, passing=True)))
+    return sorted(passing, key=lambda each: each.place)
+
+
+def _warn_once(chat: KnownChat, warnings: dict[str, str]) -> None:
+    for name, warning in warnings.items():
+        if name not in chat.warned:
+            chat.warned.add(name)
+            _log.warning("%s", warning)
 
 
 def without_chat_text(error: BaseException) -> str:

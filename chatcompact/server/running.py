@@ -9,25 +9,29 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.log import server_logger
 
-from chatcompact.compactor import Compactor
 from chatcompact.errors import ChatCompactError, SettingsError
-from chatcompact.providers.servers import Server, server_for
+from chatcompact.providers.servers import SAME_MODEL, Server, server_for
 from chatcompact.server.access import TOKEN_VARIABLE, UPSTREAM_KEY_VARIABLE, Access, is_loopback
+from chatcompact.server.callers import Compactors
 from chatcompact.server.proxy import Proxy
 from chatcompact.server.rewriting import without_chat_text
+from chatcompact.settings import Settings
 
 _SHORTEST_TOKEN = 16
 _SHUTDOWN_SECONDS = 2  # For replies that are still streaming.
 
 
 def run_proxy(
-    compactor: Compactor, *, upstream: str, host: str, port: int, reply_ttl_seconds: float, say: Callable[[str], None]
+    settings: Settings, *, upstream: str, host: str, port: int, reply_ttl_seconds: float, say: Callable[[str], None]
 ) -> None:
     """Returns on Ctrl-C or SIGTERM."""
     address = f"[{host}]" if ":" in host else host
     server = _upstream(upstream)
-    proxy = Proxy(compactor, server, _access(address), reply_ttl_seconds=reply_ttl_seconds)
-    compactor.tokenizer.count("")  # Loads its vocabulary, which the first chat would otherwise wait for.
+    compactors = Compactors(settings, server)
+    if settings.model and settings.model != SAME_MODEL:
+        server_for(settings.model, settings.base_url).key()  # A missing key would otherwise show only at a fold.
+    proxy = Proxy(compactors, server, _access(address), reply_ttl_seconds=reply_ttl_seconds)
+    compactors.shared.tokenizer.count("")  # Loads its vocabulary, which the first chat would otherwise wait for.
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

@@ -1,0 +1,84 @@
+"""Which compactor serves a request. With `--model same`, each key and model has one of its own.
+
+So a key pays only for the chats that were sent with it. It goes to the upstream alone, and is held in memory alone.
+"""
+
+import threading
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from chatcompact.compactor import Compactor
+from chatcompact.errors import SettingsError
+from chatcompact.providers.servers import SAME_MODEL, Server
+from chatcompact.settings import Settings
+
+_CALLERS_FOLLOWED = 16
+
+
+@dataclass(frozen=True)
+class Caller:
+    model: str
+    key: str = field(repr=False)
+
+
+class Compactors:
+    """Thread-safe."""
+
+    def __init__(self, settings: Settings, upstream: Server) -> None:
+        self._settings = settings
+        self._upstream = upstream
+        self.shared = Compactor(_shared_settings(settings), background=True)
+        self.outcomes = self.shared.background.outcomes if self.shared.background else Counter(made=0, failed=0)
+        self._by_caller: dict[Caller, Compactor] = {}  # The most recently used comes last.
+        self._lock = threading.Lock()
+        if settings.model == SAME_MODEL:
+            self._new(Caller(SAME_MODEL, "")).close()  # So that a wrong setting shows now, and not in mid-chat.
+
+    def of(self, caller: Caller) -> Compactor:
+        can_ask = caller.model and caller.key.isascii() and caller.key.isprintable()
+        if self._settings.model != SAME_MODEL or not can_ask:
+            return self.shared
+        with self._lock:
+            compactor = self._by_caller.pop(caller, None) or self._new(caller)
+            self._by_caller[caller] = compactor
+            if len(self._by_caller) > _CALLERS_FOLLOWED:
+                self._by_caller.pop(next(iter(self._by_caller))).close()
+        return compactor
+
+    def forget(self, caller: Caller) -> None:
+        """A summariser gives up on a key that is refused. After this, one that has been topped up is tried again."""
+        with self._lock:
+            if caller in self._by_caller:
+                self._by_caller.pop(caller).close()
+
+    def close(self) -> None:
+        with self._lock:
+            for compactor in (self.shared, *self._by_caller.values()):
+                compactor.close()
+
+    def _new(self, caller: Caller) -> Compactor:
+        from chatcompact.providers.connection import Connection
+        from chatcompact.summarizers.endpoint import Endpoint
+
+        settings, upstream = self._settings, self._upstream
+        endpoint = Endpoint(
+            model=caller.model,
+            base_url=upstream.url,
+            api_key=caller.key,
+            instructions=settings.instructions(),
+            timeout_seconds=settings.timeout,
+            transport=Connection(upstream, caller.key),  # Or a caller with no key would be given the environment's.
+        )
+        compactor = Compactor(settings, background=True, endpoint=endpoint)
+        if compactor.background:
+            compactor.background.outcomes = self.outcomes
+        return compactor
+
+
+def _shared_settings(settings: Settings) -> Settings:
+    """With `--model same`, they are for a request that names no model, which gets offline notes."""
+    if settings.model != SAME_MODEL:
+        return settings
+    if settings.base_url:
+        raise SettingsError("--model same asks the upstream with each request's own key, so it takes no --base-url")
+    return replace(settings, model=None, prompt=None)
