@@ -14,7 +14,7 @@ Role = Literal["system", "user", "assistant", "tool"]
 
 MAX_MESSAGE_CHARACTERS = 4_000_000
 MAX_NAME_CHARACTERS = 500  # A name is repeated for each {{char}}, and beside each line of notes.
-UNNAMED = {"system": "Narrator", "user": "User", "assistant": "Character", "tool": "Tool"}
+UNNAMED = {"system": "Narrator", "user": "User", "assistant": "Assistant", "tool": "Tool"}
 
 
 class Message(NamedTuple):

@@ -177,7 +177,7 @@ class Compactor:
         with self._lock:
             kept = self._chats[1 - _CHATS_FOLLOWED :]
             while sum(each.held_bytes for each in kept) > _BYTES_FOLLOWED:
-                del kept[0]
+                kept.pop(0).timeline.messages.clear()  # Its pictures must not wait for the cycle collector.
             self._chats = [*kept, followed]
 
     def _borrow(self, chat: Chat, messages: list[Message]) -> tuple[FollowedChat, int]:

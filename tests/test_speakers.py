@@ -167,7 +167,7 @@ def test_text_messages_are_not_given_to_the_card():
 
 
 def test_where_there_are_no_names_nobody_is_called_character():
-    chat = ("User", "What is the toll?"), ("Character", "It is nine marks.")
+    chat = ("User", "What is the toll?"), ("Assistant", "It is nine marks.")
     assert (said(*chat), people(*chat)) == ([("", "It is nine marks.")], [])
 
 

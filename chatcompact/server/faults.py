@@ -8,7 +8,7 @@ from chatcompact.results import Prompt
 from chatcompact.server.following import Sighting
 from chatcompact.tokens import message_tokens
 
-FAULTS = ("history_cut", "prefix_changing", "moving_note", "doubtful_preamble", "over_budget")
+FAULTS = ("history_cut", "prefix_changing", "moving_note", "doubtful_preamble", "single_message")
 
 
 def faults_in(
@@ -43,10 +43,10 @@ def faults_in(
             "will be kept word for word, outside the budget; in SillyTavern, restore the New Chat utility prompt to "
             '"[Start a new Chat]"'
         )
-    if prompt.tokens > compactor.budget_tokens:
-        warnings["over_budget"] = (
-            f"the newest message was sent whole, which makes {prompt.tokens:,} tokens of history, over the budget of "
-            f'{compactor.budget_tokens:,}; if post-processing is "Single user message", choose another'
+    if prompt.tokens > compactor.budget_tokens and len(prompt.tail) == 1 and not prompt.folded:
+        warnings["single_message"] = (
+            "the history is one long message, which cannot be compacted; in SillyTavern, choose any prompt "
+            'post-processing but "Single user message"'
         )
     return warnings
 

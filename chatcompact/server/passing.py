@@ -43,7 +43,8 @@ class Trace:
     places: Places = field(default_factory=dict)
     passing: dict[tuple[int, int], int] = field(default_factory=dict)  # (place, paragraph): the places when it came.
     closing: int = 0  # How many messages at the end are a prefill, or a preset's made-up exchange.
-    moved: bool = False  # Whether a paragraph has left its place since the request before.
+    instructions: frozenset[int] = frozenset()  # The paragraphs after the user's newest message.
+    moved: bool = False  # Whether any other paragraph has left its place since the request before.
 
     @property
     def hashes(self) -> int:
@@ -62,7 +63,15 @@ def trace_of(history: Sequence[Message], last: Trace) -> Trace:
         since = last.passing.get(suspect, len(places))
         if len(places) - since < _SETTLING_REPLIES:
             passing[suspect] = since
-    return Trace(messages=messages, places=places, passing=passing, closing=closing, moved=bool(gone))
+    after = [message.text for message in history[_newest_user_message(history) :] if message.role == "system"]
+    return Trace(
+        messages=messages,
+        places=places,
+        passing=passing,
+        closing=closing,
+        instructions=frozenset(map(hash, _BREAK.join(after).split(_BREAK))),
+        moved=bool(gone - last.instructions),
+    )
 
 
 def with_passing(history: Sequence[Message], trace: Trace) -> list[Message]:

@@ -75,6 +75,8 @@ class PaidSummarizer:
 
     def ask(self, requests: Mapping[str, Request], *, afresh: bool = False) -> dict[str, Reply]:
         """With `afresh`, the model is asked in any case, and a good reply replaces the stored one."""
+        if self._is_closed:  # The process may be ending, and then the pool takes no more.
+            return {}
         self._progress(len(requests), 0)
         futures = {self._pool.submit(self._ask_once, key, request, afresh): key for key, request in requests.items()}
         replies = {}
