@@ -69,6 +69,7 @@ _AFTER_SUBJECT = (
     "掏摸握举站坐蹲走跑转回凑靠沉压没沒不已正才只将將从從对對朝向给給忽突终连急赶慢缓轻微淡冷一倒并像似竟用往脸眼嘴はが"
 )
 _NOT_IN_A_NAME = SMALL_CHARACTERS + "说說道问問笑没沒不个個们有些什么谁此每各两几话声句次にのをはが"
+_RANKS = "二三四五六七八九"  # 二叔 is as good as a name.
 _LONG_SURNAMES = "欧阳 司马 司徒 诸葛 慕容 夏侯 贺兰 南宫 万俟".split()
 _HAN = f"[^\x00-\u30a0\uff00-\uffef{_NOT_IN_A_NAME}]"
 _NOT_A_NAME = re.compile(
@@ -141,9 +142,9 @@ def split_title(name: str) -> tuple[str, str]:
     first, _, rest = name.partition(" ")
     if rest and first.rstrip(".") in TITLES:
         return first.rstrip("."), rest
-    if name[0] in SURNAMES:
+    if name[0] in SURNAMES + _RANKS:
         for start in (1, 2):
-            if name[start:] in HAN_TITLES and (start == 1 or name[1] in "二三四五六七八九大小老"):
+            if name[start:] in HAN_TITLES and (start == 1 or name[1] in _RANKS + "大小老"):
                 return name[start:], name[0]
     return "", name
 
@@ -175,7 +176,7 @@ def _add_han_clues(text: str, clues: Clues) -> None:
 @cache
 def _han_subject() -> re.Pattern[str]:
     """Compiled late, since wide ranges take milliseconds and a chat in ASCII never needs them."""
-    titled = f"[{SURNAMES}][二三四五六七八九大小老]??(?:{any_of(' '.join(HAN_TITLES))})"
+    titled = f"[{SURNAMES}{_RANKS}][{_RANKS}大小老]??(?:{any_of(' '.join(HAN_TITLES))})"
     plain = f"{_HAN}{{2,4}}?(?=[{_AFTER_SUBJECT}：]|: )|[{SURNAMES}]{_HAN}{{2}}"
     return re.compile(
         rf"([”」』\n*（。])[*（]?(?:({titled})|({plain}))(?=([^。：“「\n]{{0,80}}+[。：]?[“「]?))"

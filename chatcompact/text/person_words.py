@@ -42,14 +42,14 @@ HAN_TITLES = _by_gender(
     she="""小姐 姑娘 夫人 老夫人 太太 老太太 女士 大娘 大妈 大姐 阿姨 奶奶 婆婆 嬷嬷 师姐 师妹 学姐 娘子 老板娘
     婶 姨 姐 嫂 娘 姑 婆 妈""",
     either="""老板 掌柜 管事 管家 大夫 医生 老师 教授 师傅 大人 将军 长老 掌门 道长 捕头 镖头 探长 警官 队长 船长 舰长
-    团长 校长 院长 局长 村长 主任 经理 博士 同学 前辈""",
+    团长 站长 会长 东家 校长 院长 局长 村长 主任 经理 博士 同学 前辈""",
 )
 # What someone is. "The doctor" tells a reader who speaks, as a name does.
 ROLES = _by_gender(
     he="""king prince duke baron emperor priest monk butler waiter landlord footman fireman ferryman headman
-    和尚 皇帝 国王""",
+    和尚 皇帝 国王 老爷子 老先生 书生""",
     she="""queen princess duchess countess baroness empress priestess nun maid waitress hostess landlady widow witch
-    barmaid housekeeper headwoman 老板娘 丫鬟 侍女 女仆 公主 女王 皇后""",
+    barmaid housekeeper headwoman 老板娘 老太太 老夫人 阿婆 婆婆 大娘 丫鬟 侍女 女仆 公主 女王 皇后""",
     either="""captain commander admiral general colonel lieutenant sergeant officer inspector detective constable
     sheriff judge magistrate mayor governor chief doctor surgeon medic nurse healer professor teacher librarian clerk
     secretary manager director steward porter driver pilot engineer mechanic conductor guard sentry soldier knight
@@ -61,10 +61,10 @@ ROLES = _by_gender(
 # Words for a person that do not tell which.
 STRANGERS = _by_gender(
     he="""man boy lad fellow gentleman youth father brother son husband uncle grandfather
-    男人 男子 男孩 男生 汉子 大汉 老头 老汉 老者 老爷子 大爷 少年 青年 小伙 小子 后生 胖子 瘦子
-    书生 中年人 父亲 先生""",
+    男人 男子 男孩 男生 汉子 大汉 老头 老汉 老者 大爷 少年 青年 小伙 小子 后生
+    胖子 瘦子 中年人 父亲 先生""",
     she="""woman girl lady lass crone mother sister daughter wife aunt grandmother
-    女人 女子 女孩 女生 妇人 姑娘 少女 丫头 老太太 老妇 老夫人 婆婆 阿婆 大娘 大妈 母亲 夫人 小姐""",
+    女人 女子 女孩 女生 妇人 姑娘 少女 丫头 老妇 大妈 母亲 夫人 小姐""",
     either="""child kid stranger figure voice person newcomer visitor customer passenger owner leader elder student twin
     有人 那人 来人 此人 对方 孩子 老人 年轻人 客人 为首的 领头的""",
 )

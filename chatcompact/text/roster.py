@@ -133,7 +133,7 @@ class Roster:
                     self._review(each)
 
     def _is_person(self, name: str) -> bool:
-        if name in STRANGERS or name in ROLES or name in HAN_TITLES or _is_place(name):
+        if name in STRANGERS or name in ROLES or name.removeprefix("老") in HAN_TITLES or _is_place(name):
             return False
         if split_title(name)[0]:
             return True

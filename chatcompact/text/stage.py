@@ -11,7 +11,12 @@ from chatcompact.text.person_words import ROLES, STRANGERS, TITLES, Gender
 from chatcompact.text.roster import Person
 
 _MOST_RECENT = 8
-_YOU_SAY = re.compile(r"you [a-z]|You (?:say|ask)\b.{0,12}[,:]$|你.{0,6}(?:[说道问][。，]|：)$")
+_AGENT_ENDINGS = ("tor", "sor", "er", "ist", "ian", "man", "ess")  # Of a word that a tag shows to be a person.
+_YOU_SAY = re.compile(
+    r"you (?:say|ask|tell|call|shout|whisper|reply|answer|add|admit|mutter)\b|You (?:say|ask)\b.{0,12}[,:]$"
+    r"|你.{0,6}(?:[说道问][。，]|：)$"
+)
+_IS_CALLED = re.compile(r"(?:named |called |calls? (?:him|her) |名叫|叫作|人称|[正便竟]是[^，]{0,6})$")
 _HIM = re.compile(r"\b(?:him\b|(?:at|to|behind|beside) her[,.])|[在着了向给对朝跟][他她]")
 _THIRD_PERSON = re.compile(r"\b(?:[Ss]?[Hh]e|[Hh]i[sm]|[Hh]er)\b|[他她]")
 
@@ -26,9 +31,14 @@ class Figure:
 
     @property
     def label(self) -> str:
-        if self.name or self.noun not in ROLES:
+        if self.name or self.noun in STRANGERS or not (self.noun in ROLES or self.noun.endswith(_AGENT_ENDINGS)):
             return self.name
         return f"The {self.noun}" if self.noun.isascii() else self.noun
+
+    def become(self, person: "Figure") -> None:
+        """A figure with no name turns out to be somebody."""
+        if self.could_be(person.gender):
+            self.name, person.noun, person.gender = person.name, self.noun, person.gender or self.gender
 
     def could_be(self, gender: Gender) -> bool:
         return not gender or not self.gender or gender == self.gender
@@ -76,6 +86,10 @@ class Stage:
         self._admit(Person(name))
         return self.figures[name]
 
+    def alone(self) -> Figure | None:
+        figures = self._in_play - {self.player}
+        return next(iter(figures)) if len(figures) == 1 else None
+
     def has_shown(self, figure: Figure) -> bool:
         return figure in self._recent
 
@@ -95,7 +109,18 @@ class Stage:
                 if mention.kind not in ("crowd", "I"):
                     self._topic = figure
                     self.bring_forward(figure)
-            elif figure and figure is not self.player:
+            elif figure and figure is not self.player and mention.kind != "crowd":
+                stranger = [*self._recent[:1], *beat.others][-1:]
+                if (
+                    stranger
+                    and not stranger[0].name
+                    and figure.name
+                    and stranger[0] in (*self._in_play, *beat.others)
+                    and _IS_CALLED.search(narration, max(0, mention.start - 12), mention.start)
+                ):
+                    for each in (stranger[0], *beat.subjects[:1]):
+                        if not each.name:
+                            each.become(figure)
                 beat.others.append(figure)
         # A sentence about somebody leaves them in front. One such as "You turn to Petra." puts her there.
         is_about_somebody = any(figure.label for figure in beat.subjects) or _THIRD_PERSON.search(narration)
@@ -138,17 +163,30 @@ class Stage:
         return self._only(name)
 
     def _latest(self, gender: Gender, besides: Figure | None) -> Figure:
-        fitting = [figure for figure in self._recent if figure.could_be(gender) and figure is not besides]
+        """Who "he" or "she" is. Where it could be either of two, it is a new figure with no name."""
+        fitting = [each for each in self._recent if each.could_be(gender) and each not in (besides, self.player)]
         if not fitting:
             return besides if besides and besides.gender == gender else Figure(gender=gender)
+        if self.author in fitting and self.author.gender:
+            fitting = [each for each in fitting if each.gender or each in (self._topic, self._recent[0])]
         latest = fitting[0]
-        if not latest.gender:
-            rivals = [figure for figure in fitting if figure.gender and figure in self._in_play]
-            is_topic = latest is self._topic or latest is self.author or (latest in self._in_play and len(fitting) == 1)
-            if not is_topic or self.author in rivals or (rivals and not latest.name):
-                return Figure(gender=gender)
+        if self._is_in_doubt(latest, [each for each in fitting[1:] if each in self._in_play]):
+            return Figure(gender=gender)
         latest.gender = gender
         return latest
+
+    def _is_in_doubt(self, latest: Figure, rivals: list[Figure]) -> bool:
+        if latest is self.author:
+            return False
+        if self._topic is self.player is not None:
+            return True  # A reply seldom speaks for the player, but it may.
+        if latest is not self._recent[0] and latest.name and any(rival.name for rival in rivals):
+            return True
+        if latest.gender:
+            return False
+        if latest is not self._topic:
+            return bool(rivals) or latest not in self._in_play
+        return any(rival.gender and (rival is self.author or not latest.name) for rival in rivals)
 
     def _described(self, noun: str) -> Figure:
         for figure in self._recent:

@@ -26,10 +26,11 @@ _MOST_PARAGRAPH_SENTENCES = 200  # Each speech is compared with the rest of its 
 _TAG_VERB = re.compile(rf"\b(?:{SAYS})\b|[说說道问問][。，]")
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me)\b|我")
 _LABEL = re.compile(rf"({NAME}|\w{{2,5}}(?=：))(?:: |：)(?=\S)")
+_VOCATIVE = re.compile(rf"^({NAME}|\w{{2,4}}(?=[，！。？]))[,!?，！？。]|, ({NAME})[.,!?]|，(\w{{2,4}})[。！？]")
 _GIVES_NAME = re.compile(
     rf"(?:\b(?:I['’]m|I am|[Mm]y name is|[Nn]ame['’]s|[Cc]all me) (?P<sure>{NAME})(?<!ish)(?<!ese)(?<!an)"
     rf"|(?:我是|^我叫|，我叫|^在下|鄙人|本人)(?:[^，。你]{{0,6}}的\w{{0,3}}?)?(?P<han>[{SURNAMES}]\w{{1,2}})"
-    rf"|^(?:\w{{2,3}}，|[^\x00-\u3000]{{2}})??(?P<bare>[A-Z][a-z]++ {NAME}|[{SURNAMES}]\w{{2}}))[.,!，。！]"
+    rf"|^(?:\w{{2,3}}，|[^\x00-\u3000]{{2}})??(?P<bare>[A-Z][a-z]++ [A-Z][a-z]++|[{SURNAMES}]\w{{2}}))[.,!，。！]"
 )
 
 
@@ -152,9 +153,10 @@ def _read_prose(lines: list[_Line], stage: Stage, *, is_marked: bool, has_voice:
             line.sentence = line.sentence._replace(spoken=False)
     turns: list[Figure | None] = []  # Who spoke in each paragraph with speech.
     before: list[_Line] = []
+    called = None
     for paragraph in _paragraphs(lines, stage):
         is_answer = any(line.sentence.spoken for line in before) and (
-            paragraph[0].sentence.spoken or paragraph[0].is_tag
+            paragraph[0].sentence.spoken or paragraph[0].sentence.text[0].islower()
         )
         besides = turns[-1] if is_answer else None
         for line in paragraph:
@@ -164,8 +166,11 @@ def _read_prose(lines: list[_Line], stage: Stage, *, is_marked: bool, has_voice:
                 if _FIRST_PERSON.search(line.sentence.text):
                     line.speaker = stage.author
         spoken = [line for line in paragraph if line.sentence.spoken]
+        speaker = None
         for start, speech in _speeches(paragraph):
-            speaker = _tagged(paragraph, start) or _acting(paragraph, start)
+            speaker = _tagged(paragraph, start) or _acting(paragraph, start) or speaker
+            if not speaker and is_answer and called and called is not turns[-1]:
+                speaker = called
             if not speaker and not any(line.beat.others for line in paragraph):
                 speaker = _holding_the_floor(before, turns, stage)
             for line in speech:
@@ -173,9 +178,19 @@ def _read_prose(lines: list[_Line], stage: Stage, *, is_marked: bool, has_voice:
         if spoken:
             _heed_names(spoken, stage)
             turns.append(spoken[-1].speaker)
+            called = _addressed(spoken, stage)
             if spoken[-1].speaker:
                 stage.bring_forward(spoken[-1].speaker)
         before = paragraph
+
+
+def _addressed(speech: list[_Line], stage: Stage) -> Figure | None:
+    for line in reversed(speech):
+        for name in _VOCATIVE.findall(line.sentence.text):
+            figure = stage.figures.get("".join(name))
+            if figure and figure is not stage.player:
+                return figure
+    return None
 
 
 def _speeches(paragraph: list[_Line]) -> list[tuple[int, list[_Line]]]:
@@ -192,13 +207,16 @@ def _speeches(paragraph: list[_Line]) -> list[tuple[int, list[_Line]]]:
 
 def _tagged(paragraph: list[_Line], start: int) -> Figure | None:
     """By "Petra says:" before a speech or "says Petra" after it. One that we cannot follow gives a nameless figure."""
-    if start and paragraph[start - 1].leads_in and paragraph[start - 1].beat.subjects:
-        return paragraph[start - 1].beat.subjects[-1]
+    if start and paragraph[start - 1].leads_in:
+        if paragraph[start - 1].beat.subjects:
+            return paragraph[start - 1].beat.subjects[-1]
+        if start == 1 and paragraph[0].sentence.text[0].islower():
+            return Figure()
     after = next((line for line in paragraph[start:] if not line.sentence.spoken), None)
     if after and after.is_tag and not after.sentence.text.endswith((":", "：")):
         if after.beat.subjects:
             return after.beat.subjects[0]
-        if _TAG_VERB.search(after.sentence.text, 0, 40) and after.sentence.text[0].islower():
+        if after.sentence.text[0].islower():
             return Figure()
     return None
 
@@ -217,16 +235,26 @@ def _acting(paragraph: list[_Line], start: int) -> Figure | None:
 def _holding_the_floor(before: list[_Line], turns: list[Figure | None], stage: Stage) -> Figure | None:
     """Who speaks a paragraph that does not say, going by the one before it and by who has spoken in the message."""
     if not before:
-        return stage.author
+        return stage.author or stage.alone()
+    alone = stage.alone()
+    if alone and not any(line.sentence.spoken for line in before) and set(turns) <= {None, alone} and stage._topic:
+        return alone
     last = turns[-1] if turns else None
     is_monologue = len(set(turns)) == 1
     if any(line.sentence.spoken for line in before):
         goes_on = is_monologue and last is stage.author and not before[-1].sentence.spoken
-        answers = len(set(turns)) == 2 and turns[-2] is stage.author and last is not stage.author
-        return stage.author if goes_on or answers else None
+        if goes_on:
+            return last
+        # Among a narrator's many people, two turns do not tell whose the third is.
+        is_duet = (
+            stage.author and len(set(turns) - {None}) == 2 and stage.author in turns[-2:] and turns[-2] is not last
+        )
+        return turns[-2] if is_duet and last else None
     everybody = {figure for line in before for figure in (*line.beat.subjects, *line.beat.others)}
     subjects = [figure for line in before for figure in line.beat.subjects[:1] if figure is not stage.player]
     if not subjects:
+        if last is stage.author and not any(figure.name for figure in everybody - {last}):
+            return last
         return last if is_monologue and everybody <= {last, stage.player} else None
     if subjects[-1] is last or subjects[-1] is stage.author:
         return subjects[-1]
@@ -240,8 +268,8 @@ def _heed_names(spoken: list[_Line], stage: Stage) -> None:
     for line in spoken:
         speaker, figure = line.speaker, _self_named(line, stage)
         if figure:
-            if speaker and not speaker.name and speaker.could_be(figure.gender):
-                speaker.name, figure.noun, figure.gender = figure.name, speaker.noun, figure.gender or speaker.gender
+            if speaker and not speaker.name:
+                speaker.become(figure)
             for each in spoken:
                 if each.speaker is speaker:
                     each.speaker = figure
@@ -257,7 +285,9 @@ def _self_named(line: _Line, stage: Stage) -> Figure | None:
     is_nameless = line.speaker is not None and not line.speaker.name
     if (figure and figure is stage.player) or without_opener(name) != name:
         return None
-    if found["bare"] and (not is_nameless or split_title(name)[0] or (figure and stage.has_shown(figure))):
+    if found["bare"] and (
+        not is_nameless or split_title(name)[0] or (figure and figure is not stage.author and stage.has_shown(figure))
+    ):
         return None
     if not figure and is_nameless and (name < "\u3040" or any(each in GIVEN_NAMES for each in name[1:])):
         return stage.add(name)
