@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from functools import cache
 
 from chats import History
@@ -9,6 +10,11 @@ from facts import terms, tokens
 
 HITS_SHARE = 3 / 4
 K1, B = 1.5, 0.75
+KEPT_MESSAGES = 5
+SUMMARIZE = (
+    "Write the story so far in about 300 words (500 characters if it is in Chinese), in its own language, from the "
+    "summary and the messages below. Keep the names, facts and promises that will matter later. Write nothing else."
+)
 
 
 def size(message: dict[str, str]) -> int:
@@ -22,6 +28,17 @@ def window(history: History, budget_tokens: int) -> History:
         start -= 1
         room -= size(history[start])
     return history[start:]
+
+
+def rolling_summary(history: History, budget_tokens: int, ask: Callable[[str], str]) -> History:
+    """Whenever the budget is full, a model rewrites one summary to take in all but the newest messages."""
+    prompt: History = []
+    for message in history:
+        prompt.append(message)
+        if sum(map(size, prompt)) > budget_tokens:
+            older = "\n\n".join(f"{each['role']}: {each['content']}" for each in prompt[:-KEPT_MESSAGES])
+            prompt[:-KEPT_MESSAGES] = [{"role": "system", "content": ask(f"{SUMMARIZE}\n\n{older}")}]
+    return prompt
 
 
 def bm25(history: History, budget_tokens: int) -> History:
