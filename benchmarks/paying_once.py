@@ -37,7 +37,7 @@ def requests_for(command: str, rows: list[dict], folder: Path) -> list[list[dict
     with FakeModel() as model:
         compactor = Compactor(model="fake", base_url=model.url, api_key="none", cache=folder / "cache")
         if getattr(compactor, command)(chat).receipt.stand_ins:
-            sys.exit("the embedded summariser stood in for the model")
+            sys.exit("the offline summariser stood in for the model")
     return [request.body["messages"] for request in model.requests]
 
 

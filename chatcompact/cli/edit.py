@@ -76,7 +76,7 @@ def edit(
         else:
             _list(editor, messages)
     if stand_ins := editor.receipt.stand_ins:
-        say(f"warning: the embedded summariser stood in for the model: {stand_ins[0].reason}")
+        say(f"warning: the offline summariser stood in for the model: {stand_ins[0].reason}")
         raise typer.Exit(3)
 
 

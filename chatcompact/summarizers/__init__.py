@@ -1,1 +1,1 @@
-"""The embedded summariser, and the one that asks a model."""
+"""The offline summariser, and the one that asks a model."""
