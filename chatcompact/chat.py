@@ -120,4 +120,9 @@ def check_size(what: str, *, text: str, name: str) -> None:
 
 def whole_characters(text: str) -> str:
     """Replace half an emoji (a lone surrogate) with U+FFFD, since UTF-8 cannot hold it."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text

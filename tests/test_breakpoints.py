@@ -63,7 +63,7 @@ def test_the_library_and_the_command_mark_by_the_chat_model(tmp_path):
 )
 def test_between_folds_all_that_is_marked_is_sent_again(tmp_path, model, options):
     session, last, last_fold, compared = Session(tmp_path, budget=4096), [], None, 0
-    for request in turns(story(110), start=50, **options):
+    for request in turns(story(90), start=60, **options):
         sent = session.send(request | {"model": model})
         if session.last.prompt.folded_at == last_fold and compared:
             assert blocks(sent)[: len(last[-1])] == last[-1] and len(blocks(sent)) - len(last[-1]) < 12

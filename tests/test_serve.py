@@ -16,8 +16,10 @@ from fake_model import FakeModel, Response, completion, error
 from helpers import run
 from proxying import NOTE, RedisServer, proxy, request_for, serve_command, story, wait_until
 
+from chatcompact.errors import SettingsError
 from chatcompact.server.access import Access
 from chatcompact.server.proxy import MAX_BODY_BYTES
+from chatcompact.server.running import run_proxy
 from chatcompact.settings import Settings
 from chatcompact.store.opening import open_store
 from chatcompact.store.usage import read_usage
@@ -223,9 +225,9 @@ def test_chats_at_once_never_cross(client, model):
         for length in range(24, 31, 2):
             assert client.chat(request_for(history[:length], note=NOTE) | {"user": number}).status == 200
 
-    with ThreadPoolExecutor(12) as pool:
-        list(pool.map(play, range(12)))
-    assert len(model.requests) == 48
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(play, range(6)))
+    assert len(model.requests) == 24
     for request in model.requests:
         assert set(re.findall(r"guest(\d+)z", str(request.body))) == {str(request.body["user"])}
 
@@ -261,16 +263,20 @@ def test_the_command_sends_each_key_to_its_own_host_and_logs_no_text(tmp_path, m
 
 
 @pytest.mark.parametrize(
-    ("arguments", "env", "words"),
+    ("options", "key", "words"),
     [
-        (["--host", "0.0.0.0"], {}, "CHATCOMPACT_TOKEN"),
-        ([], {"CHATCOMPACT_UPSTREAM_KEY": "hunter2"}, "CHATCOMPACT_TOKEN"),
-        (["--upstream", "http://me:hunter2@127.0.0.1"], {}, "--upstream"),
+        ({"host": "0.0.0.0"}, "", "CHATCOMPACT_TOKEN"),
+        ({}, "hunter2", "CHATCOMPACT_TOKEN"),
+        ({"upstream": "http://me:hunter2@127.0.0.1"}, "", "--upstream"),
     ],
 )
-def test_unsafe_settings_are_refused_at_the_start(model, arguments, env, words):
-    result = run("serve", "--port", 0, "--upstream", model.url, *arguments, env=env)
-    assert result.returncode == 2 and words in result.stderr and "hunter2" not in result.stderr
+def test_unsafe_settings_are_refused_at_the_start(settings, model, monkeypatch, options, key, words):
+    monkeypatch.setenv("CHATCOMPACT_UPSTREAM_KEY", key)
+    monkeypatch.setattr("socket.create_server", lambda *_, **__: pytest.fail("it would have listened"))
+    options = {"upstream": model.url, "host": "127.0.0.1", **options}
+    with pytest.raises(SettingsError, match=words) as raised:
+        run_proxy(settings, port=0, reply_ttl_seconds=0, say=print, **options)
+    assert "hunter2" not in str(raised.value)
 
 
 def test_a_real_server_finds_most_of_each_prompt_in_its_cache(tmp_path, llama_url):

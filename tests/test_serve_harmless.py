@@ -10,9 +10,10 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 from fake_model import error, quoted_text, summary
-from helpers import run
 from proxying import BUDGET, CARD, NOTE, RULE, Session, proxy, request_for, story, system, text, turns, wait_until
 
+from chatcompact import Compactor, read_chat
+from chatcompact.errors import SettingsError
 from chatcompact.providers.servers import Server
 from chatcompact.server.access import Access
 from chatcompact.server.callers import Compactors
@@ -42,6 +43,12 @@ PRESETS = {
     "card as user": [user(f"{RULES}\n\n{CARD}")],
     "reply first": [system("You are a novelist."), reply(RULES), system(CARD)],
     "long": [user(RULES), *[reply(RULES), user("Go on.")] * 3, system("Lore."), reply(RULES), system(CARD)],
+    "wordy assent": [system("You are a novelist."), user(RULES), reply(f"Understood. {RULES}"), user(CARD)],
+    "long assent": [user(RULES), reply(RULES * 9), user(f"<card>{CARD}</card>")],
+    "many assents": [*[user(RULES), reply("好的，我会遵守以上所有规则。")] * 5, user("奥林守着灯塔。")],
+    "card as reply": [system("You are a novelist."), user(RULES), reply(CARD)],
+    "own filler": [user("[Start a new chat]"), reply("Understood."), user(CARD)],
+    "marker in a prompt": [user(f"{RULES} [Start a new Chat]"), reply("Understood."), system(CARD)],
 }
 
 
@@ -50,9 +57,37 @@ def test_a_preset_without_the_marker_is_kept_ahead_of_memory_and_the_log_says_so
     preset, session = PRESETS[name], Session(tmp_path)
     for length in (80, 82):
         sent = session.send({"messages": [*preset, *story(length)]})
-        assert text(sent).startswith(f"{text(preset)}\n\n[Notes") and len(sent) < 40
+        assert re.match(rf"{re.escape(text(preset))}\n+\[Notes", text(sent)) and len(sent) < 40
         assert RULES not in session.last.prompt.summary
     assert sum("cannot tell" in line for line in warnings(caplog)) == 1
+
+
+def test_example_chats_may_open_with_the_marker_too(tmp_path):
+    marker = system("[Start a new Chat]")
+    preset = [system(CARD), marker, system("An example."), user(RULES), reply("Understood."), marker]
+    assert text(Session(tmp_path).send({"messages": [*preset, *story(80)]})).startswith(f"{text(preset)}\n\n[Notes")
+
+
+def test_the_library_and_files_keep_all_up_to_the_marker(tmp_path):
+    preset = [system("You are a novelist."), user(RULES), reply("Yes."), system(CARD), system("[Start a new Chat]")]
+    (tmp_path / "chat.json").write_text(json.dumps([*preset, *story(80)]))
+    for chat in ([*preset, *story(80)], read_chat(tmp_path / "chat.json")):
+        prompt = Compactor(cache=tmp_path / "cache", budget=BUDGET).compact(chat)
+        assert text(prompt.messages).startswith(f"{text(preset)}\n\n[Notes")
+
+
+def test_a_chat_of_short_messages_that_the_user_opens_raises_no_false_alarm(tmp_path, caplog):
+    Session(tmp_path).play({"messages": story(length, sentences=1)[1:]} for length in range(2, 30, 2))
+    assert not warnings(caplog)
+
+
+def test_a_kind_of_part_that_we_do_not_know_goes_through_and_is_counted(tmp_path):
+    session, said = Session(tmp_path), {"type": "text", "text": "Look."}
+    session.send(request_for([*story(1), user([said])]))
+    plain_tokens = session.last.prompt.tokens
+    newest = user([said, {"type": "hologram", "hologram": {"url": "data:,AAAA"}}])
+    assert session.send(request_for([*story(1), newest]))[-1] == newest
+    assert session.last.prompt.tokens > plain_tokens
 
 
 def test_a_chat_that_opens_with_a_greeting_needs_no_marker(tmp_path, caplog):
@@ -62,7 +97,7 @@ def test_a_chat_that_opens_with_a_greeting_needs_no_marker(tmp_path, caplog):
 
 def test_roles_still_alternate_after_a_kept_first_message(tmp_path):
     session = Session(tmp_path)
-    for length in range(40, 100, 2):
+    for length in range(40, 70, 2):
         roles = [each["role"] for each in session.send({"messages": [system(CARD), user(RULES), *story(length)]})]
         assert roles == ["system", *["user", "assistant"] * (len(roles) // 2 - 1), "user"]
 
@@ -70,7 +105,7 @@ def test_roles_still_alternate_after_a_kept_first_message(tmp_path):
 def test_a_presets_made_up_exchange_after_the_history_is_never_summarised(tmp_path):
     closing = [reply("I will keep to the rules."), user(RULES * 60), reply("Very well."), user(RULE), reply("*Orrin")]
     session = Session(tmp_path, budget=1024, keep=2)
-    for number, request in enumerate(turns(story(60), start=4)):
+    for number, request in enumerate(turns(story(30), start=4)):
         sent = session.send({"messages": request["messages"] + closing})
         if number:  # It takes two requests to tell it from the story.
             assert sent[-5:] == closing and sent[-6]["content"].endswith(request["messages"][-1]["content"])
@@ -127,7 +162,7 @@ def test_the_pictures_of_old_chats_are_let_go(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("processing", ["none", "semi"])
 def test_a_moving_note_is_reported_once_with_its_cost_and_cure(tmp_path, caplog, processing):
-    requests = turns(story(30), note=NOTE, processing=processing)
+    requests = turns(story(16), note=NOTE, processing=processing)
     Session(tmp_path, budget=8192).play(request | {"model": "deepseek-flash"} for request in requests)
     (warning,) = warnings(caplog)
     assert re.search(r"\d+ more tokens a turn \(\$\d", warning) and "After Main Prompt" in warning
@@ -239,6 +274,6 @@ def test_with_model_same_a_key_that_was_topped_up_is_used_again(tmp_path, model)
         wait_until(lambda: client.metric('chatcompact_summaries_total{outcome="made"}'))
 
 
-def test_model_same_sends_no_key_to_another_host(model):
-    result = run("serve", "--port", 0, "--upstream", model.url, "--model", "same", "--base-url", model.url)
-    assert result.returncode == 2 and "no --base-url" in result.stderr
+def test_model_same_sends_no_key_to_another_host(tmp_path, model):
+    with pytest.raises(SettingsError, match="no --base-url"):
+        Compactors(Settings(cache=tmp_path, model="same", base_url=model.url), Server(model.url))

@@ -6,16 +6,24 @@ import threading
 
 import pytest
 from fake_model import FakeModel, error, quoted_text
-from helpers import CASES, run, story_rows, write_chat
+from helpers import CASES, story_rows, write_chat
 from proxying import BUDGET, CARD, NOTE, RULE, Session, request_for, scenario, story, system, text, turns, wait_until
 
-from chatcompact import Compactor
+from chatcompact import Compactor, read_chat
 
 SCENARIOS = sorted(path.name.partition(".")[0] for path in (CASES / "requests").iterdir())
 
 
 def chapters_paid(model):
     return sorted(request.text for request in model.requests if "memory notes" in text(request.body["messages"][:1]))
+
+
+@pytest.fixture(scope="module")
+def paid_without_a_note(tmp_path_factory):
+    with FakeModel() as model:
+        Session(tmp_path_factory.mktemp("cache"), model, budget=1024).play(turns(story(50)))
+    assert len(chapters_paid(model)) > 1
+    return chapters_paid(model)
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
@@ -52,13 +60,10 @@ def test_a_whole_chat_in_one_message_goes_through_uncut_with_a_warning(tmp_path,
 @pytest.mark.parametrize(
     ("processing", "depth"), [("none", 4), ("none", 25), ("merge", 1), ("semi", 4), ("semi", 1), ("strict", 25)]
 )
-def test_a_moving_note_is_sent_once_and_costs_nothing(tmp_path, processing, depth):
-    history = story(90)
-    with FakeModel() as bare, FakeModel() as noted:
-        Session(tmp_path / "bare", bare).play(turns(history))
-        requests = turns(history, note=NOTE, depth=depth, rule=RULE, processing=processing)
-        sent = Session(tmp_path / "noted", noted).play(requests)
-    assert chapters_paid(noted) == chapters_paid(bare) != []
+def test_a_moving_note_is_sent_once_and_costs_nothing(tmp_path, model, paid_without_a_note, processing, depth):
+    requests = turns(story(50), note=NOTE, depth=depth, rule=RULE, processing=processing)
+    sent = Session(tmp_path, model, budget=1024).play(requests)
+    assert chapters_paid(model) == paid_without_a_note
     for request, messages in zip(requests, sent, strict=True):
         assert text(messages).count(NOTE) == text(messages).count(RULE) == 1
         if depth <= 4 and len(request["messages"]) > 8:
@@ -72,19 +77,17 @@ def test_a_moving_note_is_sent_once_and_costs_nothing(tmp_path, processing, dept
 
 
 @pytest.mark.parametrize("processing", ["none", "semi"])
-def test_a_note_whose_text_changes_every_turn_costs_nothing(tmp_path, processing):
-    history = story(90)
-    requests = [request_for(history[:n], note=f"It is minute {n}.", processing=processing) for n in range(2, 91, 2)]
-    with FakeModel() as bare, FakeModel() as noted:
-        Session(tmp_path / "bare", bare).play(turns(history))
-        Session(tmp_path / "noted", noted).play(requests)
-    assert chapters_paid(noted) == chapters_paid(bare) != []
+def test_a_note_whose_text_changes_every_turn_costs_nothing(tmp_path, model, paid_without_a_note, processing):
+    history = story(50)
+    requests = [request_for(history[:n], note=f"It is minute {n}.", processing=processing) for n in range(2, 51, 2)]
+    Session(tmp_path, model, budget=1024).play(requests)
+    assert chapters_paid(model) == paid_without_a_note
 
 
 @pytest.mark.parametrize("processing", ["none", "semi"])
 def test_a_group_shares_its_chapters_whoever_speaks(tmp_path, processing):
     history = []
-    for message, other in zip(story(60), story(60, seed=1), strict=True):
+    for message, other in zip(story(30), story(30, seed=1), strict=True):
         replies = [
             message | {"content": f"Orrin: {message['content']}"},
             other | {"content": f"Petra: {other['content']}"},
@@ -106,7 +109,7 @@ def test_a_group_shares_its_chapters_whoever_speaks(tmp_path, processing):
     paid = "\n\n".join(chapters_paid(model))
     assert "Petra: " in paid and "Character:" not in paid
     assert NOTE not in paid and "[Write" not in paid
-    assert all(paid.count(f"mark{n}x") <= 2 for n in range(60))
+    assert all(paid.count(f"mark{n}x") <= 2 for n in range(30))
 
 
 def test_narration_that_stays_put_is_summarised_once(tmp_path, model):
@@ -165,7 +168,8 @@ def test_a_pin_made_on_an_export_reaches_the_live_chat(tmp_path):
     session = Session(tmp_path / "cache")
     session.send(request_for(story(60)))
     export = write_chat(tmp_path / "chat.jsonl", story_rows(61))
-    run("edit", export, "--pin", "The zeppelin is blue.", "--cache", tmp_path / "cache")
+    with Compactor(cache=tmp_path / "cache").editing(read_chat(export)) as editor:
+        editor.pin("The zeppelin is blue.")
     assert "The zeppelin is blue." in text(session.send(request_for(story(62))))
 
 

@@ -23,4 +23,5 @@ def test_sillytavern_chats_through_the_proxy_past_a_fold(tavern, tmp_path):  # n
     for text, prompt in zip(said, prompts, strict=True):
         assert "keeps the lighthouse" in str(prompt) and prompt[-1]["content"].endswith(text)
         assert [message["content"] for message in prompt].count(NOTE) == 1
-    assert "WARNING" not in log.read_text("utf-8")
+    (warning,) = [line for line in log.read_text("utf-8").splitlines() if "WARNING" in line]
+    assert "After Main Prompt" in warning

@@ -5,7 +5,8 @@ from typing import Any
 
 from chatcompact.chat import Message, Role, check_size, whole_characters
 from chatcompact.errors import ChatError
-from chatcompact.formats.parts import Contents, size_of
+from chatcompact.formats.parts import Contents, is_readable, size_of
+from chatcompact.formats.preamble import marked_length
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -23,8 +24,26 @@ _STEPS = ("_call", "_output", "reasoning")  # The Responses API lists these betw
 
 
 def messages_from(items: Iterable[Mapping[str, Any] | Message]) -> list[Message]:
-    """Convert dicts, taking the leading system messages as the caller's own. A `Message` stays as it is."""
-    return list(each_message(items))
+    """Convert dicts, taking the leading system messages, and all up to a start marker, as the caller's own."""
+    return with_marked_preamble(list(each_message(items)))
+
+
+def with_marked_preamble(messages: list[Message]) -> list[Message]:
+    """A message that was not read from a dict is story, whatever it says."""
+    length = marked_length(messages)
+    preamble = [message._replace(passing=True) if message.original else message for message in messages[:length]]
+    return preamble + messages[length:]
+
+
+def forwarded_message(item: Mapping[str, Any], position: int) -> Message:
+    """Like `message_from`, for a request whose provider may know kinds of part that we do not. They count as files."""
+    try:
+        return message_from(item, position)
+    except ChatError:
+        if not isinstance(item, Mapping) or not isinstance(item.get("content"), list):
+            raise
+    parts = [part if is_readable(part) else {"type": "file", "file": part} for part in item["content"]]
+    return message_from({**item, "content": parts}, position)._replace(original=item)
 
 
 def each_message(items: Iterable[Mapping[str, Any] | Message]) -> Iterator[Message]:

@@ -114,6 +114,14 @@ class Contents:
             self.media_tokens += max(_MEDIA_TOKENS, size_of(part) // _RECORDING_BYTES_PER_TOKEN)
 
 
+def is_readable(part: object) -> bool:
+    try:
+        Contents().add(part)
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
+        return False
+    return True
+
+
 def size_of(value: object) -> int:
     """About how many bytes a piece of JSON takes."""
     if isinstance(value, Mapping):

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from chatcompact.chat import Message
 from chatcompact.pipeline.identity import Branch, Fingerprints
 from chatcompact.server.fallback import LastGood
-from chatcompact.server.passing import Trace, trace_of
+from chatcompact.server.passing import Trace, message_hash, shared_length, trace_of
 
 _CHATS_FOLLOWED = 128
 _HASHES_FOLLOWED = 250_000  # About 50 MB.
+_TELLING_MESSAGES = 32  # At each end of a history. A chat is known by its first and last replies.
 _RECENT_TURNS = 6
 _TOO_MANY_CHANGES = 3
 _TOO_MANY_MOVES = 2
@@ -66,16 +67,17 @@ class Follower:
 
 def _branch_of(history: Sequence[Message]) -> Branch:
     fingerprints = Fingerprints()
-    for message in history:
+    for message in [*history[:_TELLING_MESSAGES], *history[_TELLING_MESSAGES:][-_TELLING_MESSAGES:]]:
         fingerprints.append(message.role, message.text if message.role == "assistant" else "")
-    return fingerprints.identity(None, len(history)).branch
+    return fingerprints.identity(None, len(fingerprints)).branch
 
 
 def _compare(chat: KnownChat, branch: Branch, preamble: list[int], history: Sequence[Message]) -> Sighting:
     """Also brings the chat up to date."""
     starts_later = bool(branch.replies) and branch.replies[0] in chat.branch.replies[1:]
-    is_cut = starts_later and hash(history[0].text) != chat.trace.messages[0]
-    trace = trace_of(history, Trace() if is_cut else chat.trace)
+    has_lost_start = starts_later and message_hash(history[0]) != chat.trace.messages[0]
+    is_cut = has_lost_start and len(preamble) <= len(chat.preamble)  # Or its start was taken for preamble.
+    trace = trace_of(history, Trace() if has_lost_start else chat.trace)
     changed = _first_difference(chat.preamble, preamble)
     if branch != chat.branch or len(trace.messages) > len(chat.trace.messages):
         chat.changes = [*chat.changes, changed is not None][-_RECENT_TURNS:]
@@ -91,7 +93,6 @@ def _compare(chat: KnownChat, branch: Branch, preamble: list[int], history: Sequ
 
 
 def _first_difference(old: list[int], new: list[int]) -> int | None:
-    if old == new:
-        return None
-    shorter = min(len(old), len(new))
-    return next((index for index in range(shorter) if old[index] != new[index]), shorter)
+    """None if one only goes on from the other, as a preamble with no marker may."""
+    shared = shared_length(old, new)
+    return shared if shared < min(len(old), len(new)) else None

@@ -28,6 +28,7 @@ _LONGEST_CLOSING = 12  # Messages.
 class Place(NamedTuple):
     """The gap after a reply, where the user's messages and passing text stand."""
 
+    start: int  # The index after the reply.
     indexes: list[int]
     paragraphs: list[int]  # Hashes.
 
@@ -53,10 +54,10 @@ class Trace:
 
 def trace_of(history: Sequence[Message], last: Trace) -> Trace:
     """`last` is that of the chat's last request, or empty."""
-    messages = [hash(message.text) for message in history]
+    messages = list(map(message_hash, history))
     closing = _closing(history, messages, last)
     history = history[: len(history) - closing]
-    places = _places(history)
+    places = _places(history, last.places, shared_length(messages[: len(history)], last.messages))
     gone = _gone(places, last)
     passing = {}
     for suspect in _suspects(history, places, gone, last):
@@ -72,6 +73,17 @@ def trace_of(history: Sequence[Message], last: Trace) -> Trace:
         instructions=frozenset(map(hash, _BREAK.join(after).split(_BREAK))),
         moved=bool(gone - last.instructions),
     )
+
+
+def message_hash(message: Message) -> int:
+    return hash((message.role, message.text))
+
+
+def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
+    for index, (mine, theirs) in enumerate(zip(one, other, strict=False)):
+        if mine != theirs:
+            return index
+    return min(len(one), len(other))
 
 
 def with_passing(history: Sequence[Message], trace: Trace) -> list[Message]:
@@ -115,17 +127,21 @@ def _closing(history: Sequence[Message], messages: list[int], last: Trace) -> in
     return closing
 
 
-def _places(history: Sequence[Message]) -> Places:
-    """A place has the same name whether or not the replies before it were joined into one message."""
-    name = 0
-    places = {name: Place([], [])}
-    for index, message in enumerate(history):
+def _places(history: Sequence[Message], known: Places, unchanged: int) -> Places:
+    """Those that are `known` hold good within the first `unchanged` messages.
+
+    A place has the same name whether or not the replies before it were joined into one message.
+    """
+    places = {name: place for name, place in known.items() if place.start <= unchanged}
+    name, last = places.popitem() if places else (0, Place(0, [], []))
+    places[name] = Place(last.start, [], [])
+    for index, message in enumerate(history[last.start :], last.start):
         if message.role in ("user", "system"):
             places[name].indexes.append(index)
             places[name].paragraphs.extend(map(hash, message.text.split(_BREAK)))
         else:
             name = crc32((message.text + _BREAK).encode(), name)
-            places[name] = Place([], [])
+            places[name] = Place(index + 1, [], [])
     return places
 
 

@@ -11,15 +11,15 @@ import orjson
 
 from chatcompact.chat import Message, Passing, split_passing
 from chatcompact.errors import ChatCompactError, ChatError
-from chatcompact.formats.openai import message_from
+from chatcompact.formats.openai import forwarded_message
+from chatcompact.formats.preamble import find_preamble
 from chatcompact.providers.breakpoints import is_marked
 from chatcompact.results import Prompt
 from chatcompact.server.callers import Caller, Compactors
 from chatcompact.server.fallback import fallback_prompt, last_good
-from chatcompact.server.faults import faults_in
+from chatcompact.server.faults import Checkup
 from chatcompact.server.following import Follower, KnownChat
 from chatcompact.server.passing import with_passing
-from chatcompact.server.preamble import find_preamble
 from chatcompact.server.speakers import with_names
 
 _LONGEST_MODEL_NAME = 100
@@ -52,7 +52,7 @@ class Rewriter:
         """`key` is the one that the request will carry upstream. Raises ChatError if this is no chat request."""
         fields = _parsed(body)
         items = fields["messages"]
-        messages = [message_from(item, position) for position, item in enumerate(items)]
+        messages = [forwarded_message(item, position) for position, item in enumerate(items)]
         length, doubtful = find_preamble(messages)
         preamble, history = messages[:length], messages[length:]
         sighting = self._follower.see(preamble, history)
@@ -64,11 +64,15 @@ class Rewriter:
         if prompt.messages != items:
             body = json.dumps(fields | {"messages": prompt.messages}).encode()  # orjson refuses half an emoji.
 
-        faults = faults_in(sighting, preamble[length - doubtful :], prompt, caller.model, self._compactors.shared)
-        _warn_once(sighting.chat, faults | {notice: notice for notice in prompt.receipt.notices})
+        checkup = Checkup(sighting, preamble[length - doubtful :], prompt, caller.model, self._compactors.shared)
+        faults = checkup.faults()
+        for fault in _unreported(sighting.chat, faults):
+            _log.warning("%s", checkup.warning(fault))
+        for notice in _unreported(sighting.chat, prompt.receipt.notices):
+            _log.warning("%s", notice)
         has_prefill = bool(items) and items[-1].get("prefix") is True
         return Rewritten(
-            body=body, caller=caller, prompt=prompt, fell_back=fell_back, faults=list(faults), has_prefill=has_prefill
+            body=body, caller=caller, prompt=prompt, fell_back=fell_back, faults=faults, has_prefill=has_prefill
         )
 
     def _prompt(self, chat: list[Message], caller: Caller, known: KnownChat) -> tuple[Prompt, bool]:
@@ -122,11 +126,11 @@ def _passing(chat: Sequence[Message], prompt: Prompt) -> list[Passing]:
     return sorted(passing, key=lambda each: each.place)
 
 
-def _warn_once(chat: KnownChat, warnings: dict[str, str]) -> None:
-    for name, warning in warnings.items():
-        if name not in chat.warned:
-            chat.warned.add(name)
-            _log.warning("%s", warning)
+def _unreported(chat: KnownChat, warnings: Sequence[str]) -> list[str]:
+    """Each is given once a chat."""
+    new = [warning for warning in dict.fromkeys(warnings) if warning not in chat.warned]
+    chat.warned.update(new)
+    return new
 
 
 def without_chat_text(error: BaseException) -> str:
