@@ -168,7 +168,7 @@ def test_no_macro_is_left_even_after_unescaping(text):
     assert "<" not in left
 
 
-@pytest.mark.parametrize(("sample", "names"), [(CARAVAN, {"Maudry", "Zabeth"}), (ESCORT, {"罗三篙", "薛半夏"})])
+@pytest.mark.parametrize(("sample", "names"), [(CARAVAN, {"Maudry", "Zabeth"}), (ESCORT, {"罗三篙", "断碑岭"})])
 def test_a_lorebook_has_an_overview_and_chapters_keyed_by_their_own_names(sample, names):
     chat = read_chat(sample)
     book = lorebook(Compactor().summarize(chat, brief=True, by_chapter=True), chat)
@@ -177,8 +177,24 @@ def test_a_lorebook_has_an_overview_and_chapters_keyed_by_their_own_names(sample
     assert all(entry["key"] and not entry["constant"] for entry in chapters)
     keys = [key for entry in chapters for key in entry["key"]]
     assert names <= set(keys)
-    assert max(map(keys.count, keys)) <= 3
+    assert max(map(keys.count, keys)) < len(chapters) / 2
     assert not {message.speaker for message in chat}.intersection(keys)
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ('"On Monday the Captain sails to Cape Orne," says Mr. Pell. Pell frowns.', {"Cape Orne", "Pell"}),
+        ("We walked to the Mill, and the mill was shut. The ferryman was at Dunmarrow.", {"Dunmarrow"}),
+        ("<plan>They go to Vexhall.</plan>We rode to Dunmarrow and paid 40 crowns.", {"Dunmarrow"}),
+        ("我们到青石镇，在图书馆借了《河工纪要》。图书馆很远，青石镇很大。", {"青石镇", "河工纪要"}),
+        ("The ferryman wanted 40 crowns, and we paid him with the silver lantern.", {"Odo"}),
+    ],
+)
+def test_lorebook_keys_are_names_from_the_story_and_never_ordinary_words(tmp_path, reply, expected):
+    chat = read_chat(write_chat(tmp_path / "chat.jsonl", [{"name": "Odo", "mes": reply}]))
+    book = lorebook(Compactor(drop_tags="plan").summarize(chat, brief=True, by_chapter=True), chat)
+    assert set(book["entries"]["1"]["key"]) == expected
 
 
 def test_markdown_has_a_heading_for_each_chapter_and_no_markup_from_the_chat():

@@ -1,6 +1,7 @@
 """A chat told up to a point of our choosing, not the plan's: a summary of all of it, or the memory for an export."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -35,6 +36,7 @@ def summary(chat: FollowedChat, *, brief: bool, by_chapter: bool) -> Summary:
         pinned=pinned,
         earlier=joined(render(scene.notes) for scene in memory.carried),
         parts=_parts(chat.timeline, memory.scenes, chat.length),
+        stories=_stories(chat.timeline, memory.scenes),
         now=now_line(memory.now),
         receipt=receipt,
     )
@@ -109,6 +111,17 @@ def _brief(chat: FollowedChat, memory: Memory, *, is_by_chapter: bool) -> tuple[
             return text, receipt
     scenes, _ = offline_scenes(chat, CARRIED, chat.length)
     return overview(scenes, chat.cast.people(chat.length), now_line(memory.now)), receipt
+
+
+def _stories(timeline: Timeline, scenes: Sequence[Scene]) -> list[str]:
+    """The parts of one very long message share its range, so only their notes tell them apart."""
+    starts = Counter(scene.start for scene in scenes)
+    stories = []
+    for scene in scenes:
+        passages = timeline.chapters.passages[scene.start : scene.stop]
+        story = "\n".join(passage.text for passage in passages)
+        stories.append(story if starts[scene.start] == 1 else render(scene.notes))
+    return stories
 
 
 def _parts(timeline: Timeline, scenes: Sequence[Scene], length: int) -> list[Part]:

@@ -1,90 +1,128 @@
-"""Find the names that set each chapter apart from the rest of its chat, with no dictionary or model.
+"""Find the people, places and named things that set each chapter apart, with no dictionary or model.
 
-In a cased script, a name is a word that is capitalised in mid-sentence and seldom otherwise. In Chinese it is a run
-of characters that recurs in bursts, holds together, and is not just a piece of a longer run.
+People come from the cast. Any other name is capitalised in mid-sentence and seldom otherwise or, in Chinese, is a
+title in brackets or ends as a place's name does. What might be an ordinary word is left out.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from math import log
+from collections.abc import Sequence
 
-from chatcompact.text.words import SMALL_CHARACTERS, SMALL_WORDS
+from chatcompact.text.clues import LOWER, NAME, split_title, without_opener
+from chatcompact.text.person_words import PLACES, ROLES, STRANGERS, TITLES
+from chatcompact.text.roster import Person
+from chatcompact.text.words import SMALL_CHARACTERS
 
 _MOST_NAMES = 5
 _MOST_SPREAD = 0.6  # Of the chapters. A name in more of them would call up an entry on most turns.
-_MOST_WORD_SPREAD = 0.2  # For a Chinese word that does not look like a name, and may be an everyday one.
-_WORD = re.compile(r"[^\W\d_\u3040-\u30ff\u3400-\u9fff]{3,30}")
-_MID_SENTENCE = re.compile(rf"(?<=[\w,] ){_WORD.pattern}")
+_NOTED_WEIGHT = 4
+_SAMPLE_CHARACTERS = 500_000  # Enough to tell which words are everyday ones.
+_MOST_CAPITALS = 0.2  # For each word in lower case. With more, every noun has one, as in German.
+_LEAST_COHESION = 0.6  # How often 青石 must come as 青石镇, for that to be one word.
 
-_GRAMMAR = SMALL_CHARACTERS + "一不没沒有个個说說来來去到得过過给給要会會能可上下里裡从從对對让讓再才只已些什怎"
-_UNSPACED_RUN = re.compile(f"(?:(?![{_GRAMMAR}])[\u30a1-\u30ff\u3400-\u9fff]){{2,}}")
-_SURNAMES = (
-    "王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗郑梁谢宋唐许韩冯邓曹彭曾肖田董袁潘蒋蔡余杜叶程苏魏吕丁任沈姚卢姜崔钟谭陆"
-    "汪范廖贾夏韦邹孟熊秦邱江尹薛阎段雷侯龙史陶黎贺顾毛郝龚邵严武戴莫孔汤温柳萧楚慕云凌洛阿小老"
+_CAPITALISED = re.compile(NAME)
+_MID_SENTENCE = re.compile(rf" (?<=[{LOWER},] )({NAME})")
+_LOWER_CASE = re.compile(rf" ([{LOWER}]+)")
+_CAPITALISED_ANYWAY = {*PLACES, *ROLES, *STRANGERS, *map(str.lower, TITLES)}.union(
+    """monday tuesday wednesday thursday friday saturday sunday
+    january february march april may june july august september october november december spring summer autumn
+    winter christmas north south east west mom mum dad mama papa english french german spanish italian latin chinese
+    japanese american""".split()
 )
-_ENDINGS = "山岭峰谷河江湖海岛州城镇村集庄关渡桥寺庙观宫殿阁楼府国门派宗帮局堂院店街剑刀丹爷叔伯婶娘姐哥师"
-_LOOKS_LIKE_A_NAME = re.compile(f"[{_SURNAMES}].{{1,2}}|.{{2,3}}[{_ENDINGS}]|[\u30a1-\u30ff]+")
-_LONGEST_RUN = 4
-_LEAST_COHESION = 0.25
-_PIECE_SHARE = 0.75  # A run that is this often inside one longer run is a piece of it.
+
+_GRAMMAR = (
+    SMALL_CHARACTERS
+    + "一两几每各整半满全不没沒有个個座条家间片说說来來去到得过過给給要会能可上下里裡从從对對让再才只已些什怎进出回往离叫连"
+)
+# Endings such as 馆 and 院 make everyday words too, as in 图书馆, so with those it takes a longer word to be a name.
+_HAN_NAME = (
+    "(?<![^{grammar}\\W])(?:{han}州|{han}{{2,3}}?[山岭峰谷崖坡河江湖岛滩湾港县城镇村庄寨渡桥寺庙观宫阁楼宗堂街巷社号]"
+    "|{han}{{2}}(?:镖局|客栈|茶楼|茶馆|酒馆|书院|学院|医院|大学|中学|集团|戏院|当铺|帝国|王国))"
+).format(grammar=_GRAMMAR, han=f"[^\x00-\u33ff\uff00-\uffef{_GRAMMAR}]")
+_HAN_TITLE = r"《(\w{2,10})》"
 
 
-def distinctive_names(chapters: Sequence[str], notes: Sequence[str], speakers: set[str]) -> list[list[str]]:
-    """Best first. A name stands for the chapter that brings it in, and for the two that use it most."""
-    whole, speaking = "\n".join(chapters), set(_candidates(" ".join(speakers)))
-    everywhere = Counter(_candidates(whole))
-    likeness = _cased_names(whole, everywhere) | _unspaced_names(whole, everywhere)
-    uses: defaultdict[str, Counter[int]] = defaultdict(Counter)
-    for number, text in enumerate(chapters):
-        for name in filter(likeness.__contains__, _candidates(text)):
-            uses[name][number] += 1
-    worths: list[dict[str, float]] = [{} for _ in chapters]
-    for name, counts in uses.items():
-        spread = _MOST_SPREAD if _WORD.match(name) or _LOOKS_LIKE_A_NAME.fullmatch(name) else _MOST_WORD_SPREAD
-        if len(counts) <= max(2, spread * len(chapters)) and name not in speaking:
-            burst = counts.total() / len(counts)  # An everyday word comes up once here and once there.
-            for number in {min(counts), *dict(counts.most_common(2))}:
-                noted = 3 if name in notes[number] else 1
-                worths[number][name] = likeness[name] * burst * log(1 + counts[number]) * noted
-    return [_best(worth) or _rare_words(text, everywhere) for worth, text in zip(worths, notes, strict=True)]
+def distinctive_names(
+    stories: Sequence[str], notes: Sequence[str], cast: Sequence[Person], authors: set[str]
+) -> list[list[str]]:
+    """For each chapter, best first. A name stands for the chapter that brings it in, and the two that use it most."""
+    keys = _keys("\n".join(stories), cast, authors)
+    uses = _uses(stories, keys)
+    worths: list[dict[tuple[str, ...], float]] = [{} for _ in notes]
+    for names, counts in uses.items():
+        if len(counts) > max(2, _MOST_SPREAD * len(notes)):
+            continue
+        for number in {min(counts), *dict(counts.most_common(2))}:
+            is_noted = any(name in notes[number] for name in names)
+            worths[number][names] = counts[number] / len(counts) ** 0.5 * (_NOTED_WEIGHT if is_noted else 1)
+    found = []
+    for worth in worths:
+        best = sorted(worth, key=worth.__getitem__, reverse=True)[:_MOST_NAMES]
+        found.append([name for names in best for name in names])
+    for names, counts in sorted(uses.items(), key=lambda use: len(use[1])):
+        for number in counts:
+            found[number] = found[number] or list(names)  # With no name of its own, the rarest that it has.
+    return found
 
 
-def _best(worth: dict[str, float]) -> list[str]:
-    ranked = sorted(worth, key=worth.__getitem__, reverse=True)[:_MOST_NAMES]
-    return [name for name in ranked if worth[name] > worth[ranked[0]] / 12]
+def _keys(text: str, cast: Sequence[Person], authors: set[str]) -> dict[str, tuple[str, ...]]:
+    """For each name as it is written, all the words that call it up. An author is named on every turn, so has none."""
+    lower_case = Counter(_LOWER_CASE.findall(text, 0, _SAMPLE_CHARACTERS))
+    keys = {name: (name,) for name in (*_cased_names(text, lower_case), *_han_names(text))}
+    for person in cast:
+        names = [name for name in (person.name, *person.other_names) if not name.startswith("the ")]
+        shortest = () if authors.intersection(names) else _shortest(names, lower_case)
+        keys.update(dict.fromkeys(names, shortest))
+    return {name: words for name, words in keys.items() if words and name not in authors}
 
 
-def _candidates(text: str) -> Iterator[str]:
-    yield from _WORD.findall(text)
-    for run in _UNSPACED_RUN.findall(text):
-        for size in range(2, _LONGEST_RUN + 1):
-            yield from (run[start : start + size] for start in range(len(run) - size + 1))
+def _shortest(names: list[str], lower_case: Counter[str]) -> tuple[str, ...]:
+    """ "Pell" calls up whatever "Mr. Pell" would. "Mr. Finch" keeps his title where there are finches."""
+    plain = {name if name >= "\u3040" else split_title(name)[1] for name in names}
+    plain = {name for name in plain if not lower_case[name.lower()] and name.lower() not in _CAPITALISED_ANYWAY}
+    names = sorted(plain or names)
+    return tuple(name for name in names if not any(other != name and _holds(name, other) for other in names))
 
 
-def _cased_names(text: str, words: Counter[str]) -> dict[str, float]:
-    capitalised = Counter(word for word in _MID_SENTENCE.findall(text) if word[0].isupper() and not word.isupper())
-    return {
-        word: 1.0
-        for word, count in capitalised.items()
-        if count > 2 * words[word.lower()] and word.lower() not in SMALL_WORDS
-    }
+def _holds(name: str, part: str) -> bool:
+    return part in (name if name >= "\u3040" else name.split())
 
 
-def _unspaced_names(text: str, candidates: Counter[str]) -> dict[str, float]:
-    """A name's characters are seldom found apart from it, which is what its cohesion measures."""
-    characters = Counter(text)
-    runs = {run: count for run, count in candidates.items() if count > 1 and not _WORD.match(run)}
-    pieces = {piece for run in runs for piece in (run[1:], run[:-1]) if runs[run] >= _PIECE_SHARE * runs.get(piece, 0)}
-    cohesion = {run: count / min(map(characters.__getitem__, run)) for run, count in runs.items() if run not in pieces}
-    return {
-        run: share * (1 if _LOOKS_LIKE_A_NAME.fullmatch(run) else 0.1)
-        for run, share in cohesion.items()
-        if share >= _LEAST_COHESION
-    }
+def _uses(stories: Sequence[str], keys: dict[str, tuple[str, ...]]) -> dict[tuple[str, ...], Counter[int]]:
+    """How often each chapter uses each name."""
+    unspaced = sorted((name for name in keys if not _CAPITALISED.fullmatch(name)), key=len, reverse=True)
+    any_name = re.compile("|".join([*map(re.escape, unspaced), NAME]))
+    uses: defaultdict[tuple[str, ...], Counter[int]] = defaultdict(Counter)
+    for number, text in enumerate(stories):
+        for name, count in Counter(any_name.findall(text)).items():
+            names = keys.get(name) or keys.get(without_opener(name))
+            if names:
+                uses[names][number] += count
+    return uses
 
 
-def _rare_words(notes: str, everywhere: Counter[str]) -> list[str]:
-    """For a chapter that names nothing of its own."""
-    words = dict.fromkeys(word for word in _candidates(notes) if word.lower() not in SMALL_WORDS)
-    return sorted(sorted(words, key=len, reverse=True)[:20], key=everywhere.__getitem__)[:3]
+def _cased_names(text: str, lower_case: Counter[str]) -> list[str]:
+    if len(_MID_SENTENCE.findall(text, 0, _SAMPLE_CHARACTERS)) > _MOST_CAPITALS * lower_case.total() + 10:
+        return []
+    names = []
+    for words, count in Counter(_MID_SENTENCE.findall(text)).items():
+        name = without_opener(words)
+        word = name.lower()
+        is_ordinary = not _CAPITALISED_ANYWAY.isdisjoint([word, word.removesuffix("s")])
+        is_ordinary = is_ordinary or 10 * (lower_case[word] + lower_case[word.removesuffix("s")]) > count
+        if len(name) > 2 and not is_ordinary:
+            names.append(name)
+    return names
+
+
+def _han_names(text: str) -> list[str]:
+    if text.isascii():
+        return []
+    names = re.findall(_HAN_TITLE, text)
+    for name in dict.fromkeys(re.findall(_HAN_NAME, text)):
+        start = max(0, text.find(name) - _SAMPLE_CHARACTERS // 2)
+        nearby = text[start : start + _SAMPLE_CHARACTERS]
+        count = nearby.count(name)
+        if count > 1 and count >= _LEAST_COHESION * nearby.count(name[:2]):
+            names.append(name)
+    return names

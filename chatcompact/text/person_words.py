@@ -99,4 +99,3 @@ PLACES = frozenset(
     mountains hill hills pass valley forest wood woods falls creek ranch farm mill town city village kingdom empire
     company guild bank club day""".split()
 )
-HAN_PLACES = "山岭峰谷崖河江湖海岛滩湾港州县城镇村庄寨关渡桥寺庙观宫殿阁楼府国派宗帮局堂院园店街巷馆社班号"
