@@ -32,7 +32,8 @@ _CAPITALISED_ANYWAY = {*PLACES, *ROLES, *STRANGERS, *map(str.lower, TITLES)}.uni
 
 _GRAMMAR = (
     SMALL_CHARACTERS
-    + "一两几每各整半满全不没沒有个個座条家间片说說来來去到得过過给給要会能可上下里裡从從对對让再才只已些什怎进出回往离叫连"
+    + "一两几每各整半满全不没沒有个個座条家间片"
+    + "说說来來去到得过過给給要会能可上下里裡从從对對让再才只已些什怎进出回往离叫连"
 )
 # Endings such as 馆 and 院 make everyday words too, as in 图书馆, so with those it takes a longer word to be a name.
 _HAN_NAME = (
@@ -68,7 +69,8 @@ def distinctive_names(
 def _keys(text: str, cast: Sequence[Person], authors: set[str]) -> dict[str, tuple[str, ...]]:
     """For each name as it is written, all the words that call it up. An author is named on every turn, so has none."""
     lower_case = Counter(_LOWER_CASE.findall(text, 0, _SAMPLE_CHARACTERS))
-    keys = {name: (name,) for name in (*_cased_names(text, lower_case), *_han_names(text))}
+    things = _cased_names(text, lower_case) + _han_names(text)
+    keys: dict[str, tuple[str, ...]] = {name: (name,) for name in things}
     for person in cast:
         names = [name for name in (person.name, *person.other_names) if not name.startswith("the ")]
         shortest = () if authors.intersection(names) else _shortest(names, lower_case)
