@@ -13,8 +13,9 @@ from chatcompact.chat import Carried, Chat, Message, Passing, split_passing, who
 from chatcompact.errors import SettingsError, needing_extra
 from chatcompact.formats.openai import messages_from
 from chatcompact.formats.sillytavern import as_sent
+from chatcompact.memory.volumes import Spread
 from chatcompact.pipeline.edit_book import EditBook
-from chatcompact.pipeline.following import FollowedChat, Shared, path_of
+from chatcompact.pipeline.following import FollowedChat, Shared, message_sizes, path_of
 from chatcompact.pipeline.limits import limits_for
 from chatcompact.pipeline.prompting import prompt_for
 from chatcompact.results import Prompt, Receipt, Summary
@@ -52,6 +53,7 @@ class Compactor:
         background: bool = False,
         endpoint: "Endpoint | None" = None,
         progress: "Progress | None" = None,
+        spread: Spread = map,
         **options: Any,
     ) -> None:
         self.settings = settings = replace(settings or Settings(), **options)
@@ -66,6 +68,8 @@ class Compactor:
             limits=limits_for(settings, self.tokenizer.count, paid_notes=self.endpoint is not None),
             chat_model=settings.chat_model,
             tokenizer=self.tokenizer,
+            sizes=partial(message_sizes, settings.tokenizer, settings.chat_model),
+            spread=spread,
             tags=settings.tags,
             store=self.store,
             book=EditBook(self.store),

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from helpers import CARAVAN, CASES, COMMAND, ESCORT, SAMPLES, run, story_rows, write_chat
 
-from chatcompact import __version__
+from chatcompact import Compactor, __version__, read_chat
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals or permissions")
 
@@ -195,3 +195,9 @@ def test_forget_removes_a_chat_and_spares_what_its_branch_shares(tmp_path, home)
     run("cache", "forget", renamed)
     assert "thumbprint" not in stored_text(home)
     assert record("summarize", branch)["summarizer_calls"] == 0
+
+
+def test_a_long_chat_gives_the_same_prompt_on_every_core_as_on_one(tmp_path):
+    path = write_chat(tmp_path / "long.jsonl", story_rows(900, sentences=15))
+    alone = Compactor(cache=tmp_path / "alone").compact(read_chat(path), next_message="Who hid the kettle?")
+    assert json.loads(run("compact", path, "--next", "Who hid the kettle?").stdout) == alone.messages

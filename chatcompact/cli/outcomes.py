@@ -14,6 +14,7 @@ from chatcompact.chat import Chat
 from chatcompact.cli.batch import run_batch
 from chatcompact.cli.sources import Source, check_targets, find_sources, write_file
 from chatcompact.cli.terminal import as_json, counted, harmless, print_table, progress_bar, say, show, table
+from chatcompact.cli.workers import Cores
 from chatcompact.compactor import Compactor
 from chatcompact.errors import ChatError
 from chatcompact.results import Receipt, StandIn
@@ -49,11 +50,12 @@ def run_job(
     sources = find_sources(paths)
     targets = {source: out / f"{source.relative.with_suffix('')}{suffix}" for source in sources} if out else {}
     check_targets(list(targets.values()), sources)
-    with progress_bar() as progress:
+    with progress_bar() as progress, Cores() as cores:
         # A model's requests share one limit and mostly wait. Offline work needs a core, and nothing shared.
         shared = Compactor(settings, progress=progress) if settings.model or settings.base_url else None
         threads = settings.jobs if shared else 0
-        run = partial(_outcome, job, settings, shared)
+        offline = partial(Compactor, settings, spread=cores.spread if len(sources) == 1 else map)
+        run = partial(_outcome, job, shared, offline)
         batch = partial(run_batch, sources, run, include_hidden=include_hidden, json=json, threads=threads)
         if settings.dry_run:
             from chatcompact.cli.dry_run import DryRun
@@ -104,8 +106,10 @@ class _Output:
             print_table(table(("Chat", "Result", "Made", "Cached"), rows, text_columns=2), stderr=True)
 
 
-def _outcome(job: Job, settings: Settings, shared: Compactor | None, source: Source, chat: Chat) -> Outcome:
-    outcome = job(shared or Compactor(settings), source, chat)
+def _outcome(
+    job: Job, shared: Compactor | None, offline: Callable[[], Compactor], source: Source, chat: Chat
+) -> Outcome:
+    outcome = job(shared or offline(), source, chat)
     notices = (*outcome.notices, *_stand_in_notices(source, outcome.receipt.stand_ins))
     return replace(outcome, notices=notices, status=outcome.status if chat else "empty")
 

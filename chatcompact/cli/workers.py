@@ -1,22 +1,26 @@
-"""Threads and processes for a batch. However the command ends, no worker holds it up or outlives it."""
+"""Threads and processes for a batch or a long chat. However the command ends, no worker holds it up or outlives it."""
 
-import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
-from typing import TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from chatcompact.errors import ChatCompactError
+
+if TYPE_CHECKING:
+    from concurrent.futures import ProcessPoolExecutor
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_PROCESSES = 32
+_LEAST_PIECES = 4  # Fewer pieces of one chat are done about as soon as processes could start.
 
 
 def in_threads(run: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:
+    from concurrent.futures import ThreadPoolExecutor
+
     pool = ThreadPoolExecutor(threads)
     try:
         yield from pool.map(run, items)
@@ -24,23 +28,46 @@ def in_threads(run: Callable[[Item], Result], items: Sequence[Item], threads: in
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def in_processes(run: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    with ProcessPoolExecutor(min(len(items), os.cpu_count() or 1, _MOST_PROCESSES), initializer=_serve) as pool:
+class Cores:
+    """A process for each core, started when there is first enough to do."""
+
+    def __init__(self) -> None:
+        self._pool: ProcessPoolExecutor | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            import multiprocessing
+
+            for worker in multiprocessing.active_children():
+                worker.terminate()
+            self._pool.shutdown()
+
+    def spread(self, run: Callable[[Item], Result], pieces: Sequence[Item]) -> Iterator[Result]:
+        """For the pieces of one chat."""
+        if len(pieces) < _LEAST_PIECES or os.cpu_count() == 1:
+            return map(run, pieces)
+        return self.map(run, pieces)
+
+    def map(self, run: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+
+        processes = min(len(items), os.cpu_count() or 1, _MOST_PROCESSES)
+        self._pool = self._pool or ProcessPoolExecutor(processes, initializer=_serve)
         try:
             # Workers inherit this, so Ctrl-C prints no traceback from one that is still starting.
             on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
             try:
                 # Not `map`, which cancels on the way out: Python 3.11 cannot stop a pool that holds cancelled work.
-                futures = [pool.submit(run, item) for item in items][::-1]
+                futures = [self._pool.submit(run, item) for item in items][::-1]
             finally:
                 signal.signal(signal.SIGINT, on_interrupt)
             while futures:
                 yield futures.pop().result()
         except BrokenExecutor:
-            raise ChatCompactError("a worker was killed, perhaps for lack of memory; name fewer chats") from None
-        finally:
-            for worker in multiprocessing.active_children():
-                worker.terminate()
+            raise ChatCompactError("a worker was killed, perhaps for lack of memory") from None
 
 
 def _serve() -> None:
@@ -49,6 +76,9 @@ def _serve() -> None:
 
 
 def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
+    import multiprocessing
+
+    parent = multiprocessing.parent_process()
+    if parent:
         parent.join()
         os._exit(1)

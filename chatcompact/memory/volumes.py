@@ -1,25 +1,33 @@
-"""Go through a chat in volumes, so that a new process can read back what the last one worked out for each."""
+"""Go through a chat in volumes, which other cores can share, and whose results the next run can read back."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
-# Given a name for the work, a volume's start and texts, and how to do the work: its result, which must suit JSON.
-VolumeCache = Callable[[str, int, Sequence[str], Callable[[], Any]], Any]
-
 VOLUME_MESSAGES = 200
+
+
+class Volume(NamedTuple):
+    start: int
+    texts: Sequence[str]
+
+
+# Like `map`, though it may use other processes: the work and its results must pickle.
+Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
+
+# Given a name for the work, volumes, and how to do the work on one: its results, which must suit JSON.
+VolumeCache = Callable[[str, Sequence[Volume], Callable[[int, Sequence[str]], Any]], Iterator[Any]]
 
 
 def by_volume(
     volume_cache: VolumeCache, name: str, start: int, texts: Sequence[str], work: Callable[[int, Sequence[str]], T]
 ) -> Iterator[T]:
-    """The results of `work` on each stretch of the texts, whose first is message `start`. Whole volumes are shelved."""
+    """The results of `work` on each stretch of the texts, whose first is message `start`."""
+    volumes = []
     first = start
     while first < start + len(texts):
         stop = first - first % VOLUME_MESSAGES + VOLUME_MESSAGES
-        some = texts[first - start : stop - start]
-        whole = len(some) == VOLUME_MESSAGES
-        yield volume_cache(name, first, some, partial(work, first, some)) if whole else work(first, some)
+        volumes.append(Volume(first, texts[first - start : stop - start]))
         first = stop
+    return volume_cache(name, volumes, work)

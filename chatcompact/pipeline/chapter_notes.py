@@ -4,6 +4,7 @@ No summariser sees a corrected message. Those beside one, in its chapter, are su
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -15,6 +16,9 @@ from chatcompact.pipeline.following import FollowedChat
 from chatcompact.results import Receipt
 from chatcompact.store.base import key_for
 from chatcompact.summarizers import offline
+from chatcompact.text.cast import Context
+
+_PIECE_CHAPTERS = 16  # As many as are worth handing to another core.
 
 
 def offline_scenes(chat: FollowedChat, start: int, stop: int) -> tuple[list[Scene], Receipt]:
@@ -25,22 +29,34 @@ def offline_scenes(chat: FollowedChat, start: int, stop: int) -> tuple[list[Scen
 
 
 def quoted_scenes(chat: FollowedChat, chapters: Sequence[Chapter]) -> tuple[list[Scene], Receipt]:
-    receipt = Receipt()
-    scenes = []
+    store = chat.cache.store
+    if chapters:
+        chat.cast.read(chapters[-1].stop)
+    keys = []
+    bodies: dict[str, bytes] = {}
+    missing: dict[str, tuple[Chapter, Context]] = {}
     for chapter in chapters:
         context = chat.cast.context(chapter)
         key = key_for("free", "notes", offline.VERSION, chapter.id, context)
         chat.cache.use(key, chapter.start, chapter.stop)
-        stored = chat.cache.store.read(key)
-        if stored:
-            receipt.cache_hits += 1
-            scene = _moved(scene_from_json(orjson.loads(stored)), chapter)
-        else:
-            receipt.summarizer_calls += 1
-            scene = offline.take_notes(chapter, context)
-            chat.cache.store.write(key, orjson.dumps(scene, default=list))
+        keys.append(key)
+        bodies[key] = store.read(key) or b""
+        if not bodies[key]:
+            missing[key] = chapter, context
+    jobs = list(missing.values())
+    pieces = [jobs[start : start + _PIECE_CHAPTERS] for start in range(0, len(jobs), _PIECE_CHAPTERS)]
+    for key, body in zip(missing, chain.from_iterable(chat.shared.spread(_noted, pieces)), strict=True):
+        store.write(key, body)
+        bodies[key] = body
+    scenes = []
+    for chapter, key in zip(chapters, keys, strict=True):
+        scene = _moved(scene_from_json(orjson.loads(bodies[key])), chapter)
         scenes.append(scene._replace(numbers=chat.timeline.numbers(chapter.start, chapter.stop)))
-    return scenes, receipt
+    return scenes, Receipt(summarizer_calls=len(missing), cache_hits=len(chapters) - len(missing))
+
+
+def _noted(jobs: Sequence[tuple[Chapter, Context]]) -> list[bytes]:
+    return [orjson.dumps(offline.take_notes(chapter, context), default=list) for chapter, context in jobs]
 
 
 def with_given(chat: FollowedChat, start: int, stop: int, scenes: Iterable[Scene]) -> list[Scene]:

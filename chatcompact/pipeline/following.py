@@ -17,7 +17,7 @@ from chatcompact.memory.notes import Memory, Scene
 from chatcompact.memory.plan import Fold, Limits, Plan
 from chatcompact.memory.rendering import memory_tokens, pin_lines
 from chatcompact.memory.timeline import Timeline
-from chatcompact.memory.volumes import by_volume
+from chatcompact.memory.volumes import Spread, by_volume
 from chatcompact.pipeline.edit_book import EditBook
 from chatcompact.pipeline.edits import ChatEdits, Edits, edits_of, renewed_pins
 from chatcompact.pipeline.identity import Fingerprints, Identity
@@ -27,7 +27,7 @@ from chatcompact.recall.index import Index
 from chatcompact.store.base import Store
 from chatcompact.text.cast import Cast
 from chatcompact.text.markup import NO_TAGS, Tags, story_of
-from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Recounter, Tokenizer
+from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Recounter, Tokenizer, tokenizer_for
 
 if TYPE_CHECKING:
     from chatcompact.migration.notes import FormerNotes
@@ -47,6 +47,8 @@ class Shared:
     limits: Limits
     chat_model: str
     tokenizer: Tokenizer
+    sizes: Callable[[int, Sequence[str]], list[int]]  # Of a volume's messages.
+    spread: Spread
     tags: Tags
     store: Store
     book: EditBook
@@ -75,7 +77,8 @@ class FollowedChat:
         self.length = 0  # How many messages count just now. The timeline may know of later ones.
         self.held_bytes = 0
         self.timeline = Timeline()
-        self.cache = ChatCache(shared.store, self._stored_identity, [has_hidden_story, *map(sorted, shared.tags)])
+        reading = [has_hidden_story, *map(sorted, shared.tags)]
+        self.cache = ChatCache(shared.store, self._stored_identity, reading, shared.spread)
         self.cast = Cast(self.timeline.chapters, self.cache.volume)
         self.index = Index(self.timeline.chapters.passages, self.cache.volume)
         self.meaning = shared.meaning(self.timeline.chapters, self.cache) if shared.meaning else None
@@ -148,14 +151,11 @@ class FollowedChat:
         messages = [*self.timeline.messages, *new]
         name = f"sizes {self.shared.tokenizer.name}"
         texts = [message.content + message.beside for message in new]
-        sizes = chain.from_iterable(by_volume(self.cache.volume, name, start, texts, self._sizes))
+        sizes = chain.from_iterable(by_volume(self.cache.volume, name, start, texts, self.shared.sizes))
         for index, size in enumerate(sizes, start):
             message = messages[index]
             self.timeline.append(message, _passage(messages, index, self.shared.tags), size + message.media_tokens)
         self.held_bytes += sum(map(_held_bytes, new))
-
-    def _sizes(self, start: int, texts: Sequence[str]) -> list[int]:
-        return [self.shared.tokenizer.count(text) + MESSAGE_OVERHEAD_TOKENS for text in texts]
 
     def _rewind(self, length: int) -> None:
         dropped = self.timeline.messages[length:]
@@ -212,6 +212,12 @@ def identity_of(chat: Chat) -> Identity:
     for index, message in enumerate(messages):
         fingerprints.append(message.role, _passage(messages, index, NO_TAGS).text)
     return fingerprints.identity(path_of(chat), len(messages))
+
+
+def message_sizes(tokenizer: str | None, chat_model: str, start: int, texts: Sequence[str]) -> list[int]:
+    """It takes the tokenizer by name, so that it can run in another process."""
+    count = tokenizer_for(tokenizer, chat_model).count
+    return [count(text) + MESSAGE_OVERHEAD_TOKENS for text in texts]
 
 
 def path_of(chat: Chat) -> str | None:

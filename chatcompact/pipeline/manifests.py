@@ -5,11 +5,13 @@ One manifest holds the branches that have the same file name and first reply. A 
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import orjson
 
+from chatcompact.memory.volumes import VOLUME_MESSAGES, Spread, Volume
 from chatcompact.pipeline.identity import Branch, Identity
 from chatcompact.store.base import Store, file_key, key_for
 
@@ -37,11 +39,12 @@ class State:
 class ChatCache:
     """The cache as one chat uses it. It notes each entry, and `save` adds those to the chat's manifest."""
 
-    def __init__(self, store: Store, identity: Callable[[], Identity], reading: object) -> None:
+    def __init__(self, store: Store, identity: Callable[[], Identity], reading: object, spread: Spread = map) -> None:
         """`reading` tells apart the ways of reading one file, such as with its hidden messages or without."""
         self.store = store
         self.identity = identity
         self.reading = reading
+        self._spread = spread
         self._used: dict[str, tuple[int, int]] = {}
         self._latest: dict[str, list[str]] = {}
         self._edits: set[str] = set()
@@ -71,16 +74,21 @@ class ChatCache:
         self._rows[slot] = row | {place: key}
         self.replace(slot, list(self._rows[slot].values()))
 
-    def volume(self, name: str, start: int, texts: Sequence[str], make: Callable[[], Any]) -> Any:
-        """A `VolumeCache`."""
-        key = key_for("free", name, start, texts)
-        self.keep_latest(name, start, key)
-        stored = self.store.read(key)
-        if stored:
-            return orjson.loads(stored)
-        made = make()
-        self.store.write(key, orjson.dumps(made))
-        return made
+    def volume(self, name: str, volumes: Sequence[Volume], work: Callable[[int, Sequence[str]], Any]) -> Iterator[Any]:
+        """A `VolumeCache`. Only whole volumes are stored, since the last one changes with every turn."""
+        keys = {}
+        for start, texts in volumes:
+            if len(texts) == VOLUME_MESSAGES:
+                keys[start] = key_for("free", name, start, texts)
+                self.keep_latest(name, start, keys[start])
+        stored = {start: self.store.read(key) for start, key in keys.items()}
+        made = self._spread(partial(_worked, work), [each for each in volumes if not stored.get(each.start)])
+        for start, _ in volumes:
+            body = stored.get(start)
+            result = orjson.loads(body) if body else next(made)
+            if start in keys and not body:
+                self.store.write(keys[start], orjson.dumps(result))
+            yield result
 
     def file(self, slot: str, body: bytes, suffix: str) -> tuple[Path | None, bool]:
         """Store a result as a plain file. Return where it is, and whether it is new."""
@@ -141,6 +149,10 @@ def read_manifests(store: Store) -> Iterator[tuple[str, list[State]]]:
 
 def keys_of(states: Iterable[State]) -> set[str]:
     return {key for state in states for key in state.used_keys()}
+
+
+def _worked(work: Callable[[int, Sequence[str]], Any], volume: Volume) -> Any:
+    return work(*volume)
 
 
 def _parsed(stored: bytes) -> list[State]:

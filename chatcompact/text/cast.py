@@ -35,7 +35,7 @@ class Cast:
 
     def people(self, stop: int) -> list[Person]:
         """Those in the first `stop` messages, the most prominent first."""
-        self._read(stop)
+        self.read(stop)
         return self._ranked(set(self._roster.known(stop).values()), 0, stop)
 
     def around(self, chapter: Chapter) -> list[Person]:
@@ -58,7 +58,7 @@ class Cast:
         return tuple(sorted(Person(each.name, each.other_names, gender=each.gender) for each in people))
 
     def _named(self, start: int, stop: int, *, since: int) -> set[Person]:
-        self._read(stop)
+        self.read(stop)
         known = self._roster.known(stop)
         passages = self._story.passages[start:stop]
         names = {passage.speaker for passage in passages}.union(*self._roster.clues[since:stop])
@@ -88,7 +88,8 @@ class Cast:
             self._introductions[person, stop] = Person(person.name, other_names, words, first, person.gender)
         return self._introductions[person, stop]
 
-    def _read(self, stop: int) -> None:
+    def read(self, stop: int) -> None:
+        """Learn from the first `stop` messages. It is quicker all at once than a chapter at a time."""
         start = len(self._roster.clues)
         passages = self._story.passages[start:stop]
         texts = [passage.text for passage in passages]
