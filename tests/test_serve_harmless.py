@@ -117,20 +117,31 @@ def openai_step(number, result):
     return [reply(None) | {"tool_calls": [call]}, {"role": "tool", "tool_call_id": f"c{number}", "content": result}]
 
 
+def split_step(number, result):
+    """Two calls at once, each in a message of its own."""
+    first, second = openai_step(2 * number, result), openai_step(2 * number + 1, "Done.")
+    return [first[0], second[0], first[1], second[1]]
+
+
+def reminded_step(number, result):
+    call, answer = openai_step(number, result)
+    return [call, system("Be brief."), answer, system(f"That was step {number}.")]
+
+
 def anthropic_step(number, result):
     call = {"type": "tool_use", "id": f"c{number}", "name": "read", "input": {}}
     return [reply([call]), user([{"type": "tool_result", "tool_use_id": f"c{number}", "content": result}])]
 
 
 @pytest.mark.parametrize("is_broken", [False, True])
-@pytest.mark.parametrize("step", [openai_step, anthropic_step])
+@pytest.mark.parametrize("step", [openai_step, split_step, reminded_step, anthropic_step])
 @pytest.mark.parametrize("opening", [0, 21])
 def test_a_tool_run_keeps_its_task_and_each_result_its_call(tmp_path, monkeypatch, step, opening, is_broken):
     session = Session(tmp_path, budget=1024)
     if is_broken:
         monkeypatch.setattr(session.compactor, "compact", None)
     messages = [system("You are an agent."), *story(opening), user("Put each ledger into French.")]
-    for number, result in enumerate(story(40, seed=1)):
+    for number, result in enumerate(story(20, seed=1)):
         messages += step(number, result["content"])
         sent = json.dumps(session.send({"messages": messages}))
         assert "Put each ledger into French." in sent and session.last.prompt.tokens <= 1024

@@ -35,29 +35,21 @@ def with_marked_preamble(messages: list[Message]) -> list[Message]:
     return preamble + messages[length:]
 
 
-def forwarded_message(item: Mapping[str, Any], position: int) -> Message:
-    """Like `message_from`, for a request whose provider may know kinds of part that we do not. They count as files."""
-    try:
-        return message_from(item, position)
-    except ChatError:
-        if not isinstance(item, Mapping) or not isinstance(item.get("content"), list):
-            raise
-    parts = [part if is_readable(part) else {"type": "file", "file": part} for part in item["content"]]
-    return message_from({**item, "content": parts}, position)._replace(original=item)
-
-
-def each_message(items: Iterable[Mapping[str, Any] | Message]) -> Iterator[Message]:
+def each_message(items: Iterable[Mapping[str, Any] | Message], *, lenient: bool = False) -> Iterator[Message]:
+    """With `lenient`, a kind of part that we do not know counts as a file, since a provider may know it."""
+    read = _lenient_message if lenient else message_from
     leading = True
-    after_step = False
+    after_call = False
     for position, item in enumerate(items):
         if not isinstance(item, Message):
-            item = message_from(item, position)
+            fields, item = item, read(item, position)
+            is_within_call = after_call and (item.role == "system" or _is_call(fields) or _is_step(fields))
+            after_call = _is_call(fields) or (after_call and item.role == "system")
             if leading and item.role == "system":
                 item = item._replace(passing=True)
-            elif after_step and _is_step(item.original):
-                item = item._replace(role="tool")  # Like a result, it must not be parted from the step before.
+            elif is_within_call:
+                item = item._replace(role="tool")  # Like a result, it must not be parted from the call before.
         leading = leading and item.passing
-        after_step = _is_step(item.original, ("_call", "reasoning"))
         yield item
 
 
@@ -89,6 +81,16 @@ def to_dict(message: Message, *, before: str = "", after: str = "") -> dict[str,
     return item
 
 
+def _lenient_message(item: Mapping[str, Any], position: int) -> Message:
+    try:
+        return message_from(item, position)
+    except ChatError:
+        if not isinstance(item, Mapping) or not isinstance(item.get("content"), list):
+            raise
+    parts = [part if is_readable(part) else {"type": "file", "file": part} for part in item["content"]]
+    return message_from({**item, "content": parts}, position)._replace(original=item)
+
+
 def _misshapen(item: object, position: int) -> ChatError:
     role = item.get("role") if isinstance(item, Mapping) else None
     found = f", not the role {role[:40]!r}" if isinstance(role, str) and role not in _ROLES else ""
@@ -97,8 +99,12 @@ def _misshapen(item: object, position: int) -> ChatError:
     )
 
 
-def _is_step(item: Mapping[str, Any] | None, kinds: tuple[str, ...] = _STEPS) -> bool:
-    return item is not None and "role" not in item and str(item.get("type")).endswith(kinds)
+def _is_call(item: Mapping[str, Any]) -> bool:
+    return bool(item.get("tool_calls")) or _is_step(item, ("_call", "reasoning"))
+
+
+def _is_step(item: Mapping[str, Any], kinds: tuple[str, ...] = _STEPS) -> bool:
+    return "role" not in item and str(item.get("type")).endswith(kinds)
 
 
 def _with_contents(message: Message, item: Mapping[str, Any]) -> Message:

@@ -70,7 +70,7 @@ def _past_system_prompts(messages: Sequence[Message], start: int) -> int:
     """System messages close behind the leading ones are the rest of a preset, or else early narration."""
     end = start
     for index in range(start, min(_LONGEST_PREAMBLE, len(messages) - _NOTE_DEPTH)):
-        if index - end > _LONGEST_GAP:
+        if index - end > _LONGEST_GAP or messages[index].role == "tool":
             break
         if messages[index].role == "system":
             end = index + 1
@@ -105,7 +105,7 @@ def _past_lone_replies(messages: Sequence[Message], start: int) -> int:
     """Of several replies that open a history, the last is the greeting, and any other may be the card."""
     end = start
     for index in range(start, min(start + _LONGEST_EXCHANGE, len(messages) - 1)):
-        if not messages[index].role == messages[index + 1].role == "assistant":
+        if messages[index].role != "assistant" or messages[index + 1].role != "assistant":
             break
         end = index + 1
     return end

@@ -11,7 +11,7 @@ import orjson
 
 from chatcompact.chat import Message, Passing, split_passing
 from chatcompact.errors import ChatCompactError, ChatError
-from chatcompact.formats.openai import forwarded_message
+from chatcompact.formats.openai import each_message
 from chatcompact.formats.preamble import find_preamble
 from chatcompact.providers.breakpoints import is_marked
 from chatcompact.results import Prompt
@@ -52,7 +52,7 @@ class Rewriter:
         """`key` is the one that the request will carry upstream. Raises ChatError if this is no chat request."""
         fields = _parsed(body)
         items = fields["messages"]
-        messages = [forwarded_message(item, position) for position, item in enumerate(items)]
+        messages = list(each_message(items, lenient=True))
         length, doubtful = find_preamble(messages)
         preamble, history = messages[:length], messages[length:]
         sighting = self._follower.see(preamble, history)
