@@ -26,6 +26,7 @@ _RECALL_SHARE = 0.18
 _MOST_RECALL_TOKENS = 450
 _SCARCE_BUDGET_TOKENS = 4096  # What a budget has beyond this is room to spare, for a longer tail and rarer folds.
 _MOST_SCENE_TOKENS = 4000
+_WRITTEN_DENSITIES = (0.1, 0.15)  # A model's notes come to between these shares of the story.
 _CHAPTER_DENSITY = 0.15  # For a chapter's offline notes, when they are read on their own.
 _LEAST_CHAPTER_TOKENS = 100
 
@@ -191,8 +192,8 @@ class Plan:
         blocks = self._laid_out(last.unsqueezed or last, covered, at, shares.memory - now - _HEADING_TOKENS)
         memory = max(MIN_MEMORY_TOKENS, _HEADING_TOKENS + now + total(blocks))
         growth = self._growth_tokens(at, shares.tail)
-        if limits.paid_notes:  # Room that the tail will not use lets notes run longer than they were asked to.
-            memory = max(memory, min(shares.memory, self._free_tokens() - shares.recall - shares.tail - growth))
+        if limits.paid_notes:
+            memory = max(memory, self._room_for_whole_notes(covered, shares, growth))
         is_all_there = not cut and total(blocks) >= limits.carried_tokens
         fold = Fold(
             at=at,
@@ -206,6 +207,12 @@ class Plan:
             growth_tokens=growth if cut else sys.maxsize,
         )
         return fold if self.needed_tokens(fold, at) <= limits.budget_tokens else self._squeezed(fold)
+
+    def _room_for_whole_notes(self, covered: int, shares: _Shares, growth_tokens: int) -> int:
+        """A model writes more or less than it is asked to, and its notes stay whole for as long as they fit."""
+        unused = self._free_tokens() - shares.recall - shares.tail - growth_tokens
+        least, most = (int(density * self._size(0, covered)) for density in _WRITTEN_DENSITIES)
+        return min(shares.memory, max(unused, most if least <= shares.memory else 0))
 
     def _squeezed(self, fold: Fold) -> Fold:
         """The fold, with memory and recall giving way to a long tail."""
