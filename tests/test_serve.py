@@ -214,7 +214,9 @@ def test_the_providers_usage_is_stored_and_served_as_metrics(settings, model):
     names = ("requests", "input_tokens", "cached_tokens", "output_tokens", "unreported")
     assert [counts[f"chat_{name}"] for name in names] == [3, 150, 90, 10, 1] and counts["saved_tokens"] > 0
     assert json.loads(run("stats", "--json", "--cache", settings.cache).stdout)["proxy"]["requests"] == 3
-    documented = re.findall(r"chatcompact_[a-z_]+", (Path(__file__).parent.parent / "docs/serve.md").read_text("utf-8"))
+    documented = re.findall(
+        r"chatcompact_[a-z_]+", (Path(__file__).parent.parent / "docs/serve-reference.md").read_text("utf-8")
+    )
     assert documented and all(name in served for name in documented)
 
 
