@@ -23,7 +23,7 @@ def png(**cards):
 
 def text_of(tmp_path, data):
     (tmp_path / "card").write_bytes(data)
-    return read_card(tmp_path / "card")
+    return read_card(tmp_path / "card").text
 
 
 def test_a_card_gives_what_every_prompt_holds_and_nothing_else(tmp_path):

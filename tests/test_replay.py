@@ -1,5 +1,6 @@
 """Replay's arithmetic, on chats small enough to bill by hand and against a count that shares no code with it."""
 
+import json
 import runpy
 from dataclasses import replace
 from decimal import Decimal
@@ -15,7 +16,6 @@ from chatcompact.providers.prices import Prices
 from chatcompact.replay.bills import Charge, Service, Services
 from chatcompact.replay.comparing import best_budget, break_even, outgrown_at, turn_costs
 from chatcompact.replay.extras import AuthorsNote, Extras
-from chatcompact.replay.ours import written_notes_usd
 from chatcompact.replay.playing import replay
 from chatcompact.replay.policies import EVERYTHING, OURS, POLICIES, RESUMMARIZE, ROLLING, WINDOW
 from chatcompact.replay.script import script_of
@@ -117,6 +117,23 @@ def test_a_moving_note_spoils_what_follows_it_and_the_cost_of_that_is_known():
     assert result.missed_tokens["note"] > 0 == still.missed_tokens["note"] == still.note_usd
 
 
+@pytest.mark.parametrize(
+    ("fields", "depth"),
+    [
+        ({"post_history_instructions": "row" + " row" * 9}, 0),
+        ({"extensions": {"depth_prompt": {"prompt": "row" + " row" * 9, "depth": 2}}}, 2),
+    ],
+)
+def test_the_parts_of_a_card_that_move_are_billed_like_a_note(tmp_path, fields, depth):
+    card = tmp_path / "card.json"
+    card.write_text(json.dumps({"description": "A ferryman.", **fields}))
+    result = played(hundreds(14), budget=4096, card=card)
+    note = Extras(AuthorsNote(10, depth))
+    noted = played(hundreds(14), budget=4096, preamble_tokens=result.preamble_tokens - 10, extras=note)
+    assert result.bills == noted.bills
+    assert result.note_usd == noted.note_usd > 0
+
+
 def test_claude_caches_our_prompts_up_to_the_note_and_no_one_elses():
     result = played(hundreds(14), budget=4096, rule="anthropic", extras=NOTE, preamble_tokens=1000)
     last = result.bills[OURS].charges[-1]
@@ -144,9 +161,12 @@ def test_an_embedding_endpoint_is_paid_for_what_is_folded_and_for_each_later_que
 
 
 def test_the_estimate_for_a_models_notes_is_near_what_a_replay_with_one_bills():
-    ours = played(read_chat(CARAVAN), budget=8192, model="deepseek-flash").bills[OURS].totals
-    estimate = written_notes_usd(ours.reach.summarized_tokens, PRICES.tariff("m"))
-    assert float(estimate) == pytest.approx(float(ours.charge.summarizer_usd), rel=0.3)
+    offline, written = (
+        played(read_chat(CARAVAN), budget=8192, model=model).bills[OURS].totals for model in (None, "deepseek-flash")
+    )
+    assert float(offline.model_notes_usd) == pytest.approx(float(written.charge.summarizer_usd), rel=0.3)
+    assert float(offline.with_model_usd) == pytest.approx(float(written.charge.total_usd), rel=0.1)
+    assert written.with_model_usd == written.charge.total_usd
 
 
 def test_we_lose_on_a_short_chat_with_a_warm_cache():
@@ -221,13 +241,15 @@ def test_with_no_price_the_tokens_are_known_and_the_money_is_not(story):
 
 
 def test_the_best_budget_is_the_largest_near_the_cheapest_that_is_not_always_folding():
-    totals = replace(played(hundreds(2)).bills[OURS].totals, turns=119)
+    totals = replace(played(hundreds(2)).bills[OURS].totals, turns=119, model_notes_usd=Decimal(0))
     trials = {1000: (1, 115), 2000: (100, 20), 4000: (125, 10), 8000: (126, 5)}
     sweep = {
         budget: replace(totals, charge=Charge(input_usd=Decimal(usd), folds=folds))
         for budget, (usd, folds) in trials.items()
     }
     assert best_budget(sweep) == 4000
+    sweep[2000] = replace(sweep[2000], model_notes_usd=Decimal(10))
+    assert best_budget(sweep) == 8000
 
 
 def test_recall_that_is_withdrawn_breaks_the_cache_from_there_on():
@@ -251,12 +273,15 @@ def test_recall_that_is_withdrawn_breaks_the_cache_from_there_on():
         (ESCORT, None, "deepseek-flash", "prefix"),
         (ESCORT, 4, "deepseek-flash", "deepseek-thinking"),
         (CARAVAN, 0, "gpt-5.5", "openai-old"),
+        (CARAVAN, None, "anthropic/claude-sonnet-5.6", "anthropic"),
+        (ESCORT, 4, "anthropic/claude-sonnet-5.6", "anthropic"),
+        (CARAVAN, 4, "gpt-6.2-sol", "openai"),
     ],
 )
 def test_tokens_and_hits_agree_with_a_count_of_the_real_prompts(path, depth, model, rule):
-    chat = Chat(tuple(message._replace(swipes=1) for message in read_chat(path)))
-    options = {"budget": 8192, "tokenizer": "cl100k_base", "chat_model": model}
-    compactor, note = Compactor(**options), Message("system", "row" + " row" * 5, passing=True)
+    chat = Chat(tuple(message._replace(swipes=1) for message in read_chat(path)[:70]))
+    options = {"budget": 6144, "tokenizer": "cl100k_base", "chat_model": model}
+    compactor, note = Compactor(dry_run=True, **options), Message("system", "row" + " row" * 5, passing=True)
     turns = []
     for length, reply in enumerate(chat):
         if length and reply.role == "assistant":

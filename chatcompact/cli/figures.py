@@ -16,6 +16,13 @@ def usd(amount: "Decimal | None") -> str:
     return f"${amount:.4f}" if round(amount, 4) else "<$0.0001"
 
 
+def rough_usd(amount: "Decimal | None") -> str:
+    """For a sentence: $0.24 or $0.062."""
+    if amount is None or not 0.01 <= amount < 1:
+        return usd(amount)
+    return f"${amount:.2f}" if amount >= 0.1 else f"${amount:.3f}"
+
+
 def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 

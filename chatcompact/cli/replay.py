@@ -27,8 +27,8 @@ def replay(
 
     \b
     Examples:
-      chatcompact replay chat.jsonl --card Teshka.png --context 65536 --html report.html
-      chatcompact replay chat.jsonl --chat-model anthropic/claude-sonnet-5.6 --sweep
+      chatcompact replay chat.jsonl --context 65536 --html report.html
+      chatcompact replay chat.jsonl --chat-model gpt-6.2-sol --sweep
       chatcompact replay SillyTavern/data
     """
     if json and csv:
@@ -37,9 +37,7 @@ def replay(
         if value is not None and value < 0:
             raise SettingsError(f"{name} must be at least 0, not {value}")
     from chatcompact.cli.report.run import run_replay
-    from chatcompact.cli.report.terms import terms_for
-    from chatcompact.providers.caches import rule_for
+    from chatcompact.cli.report.terms import Billing, terms_for
 
-    rule = rule_for(settings.chat_model, cache_rule, cache_minutes)
-    terms = terms_for(paths, settings, rule, note_tokens=note_tokens, note_depth=note_depth)
-    run_replay(terms, sweep=sweep, include_hidden=include_hidden, json=json, csv=csv, html=html)
+    billing = Billing(note_depth, note_tokens, cache_rule, cache_minutes, include_hidden)
+    run_replay(terms_for(paths, settings, billing), sweep=sweep, json=json, csv=csv, html=html)

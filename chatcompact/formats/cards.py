@@ -5,13 +5,14 @@ import json
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from chatcompact.chat import Message, whole_characters
 from chatcompact.errors import SettingsError
 from chatcompact.formats.sillytavern import as_sent
 
 MAX_CARD_BYTES = 128 * 2**20
+DEFAULT_DEPTH = 4  # Of a note, in SillyTavern.
 
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHUNK_HEADER = struct.Struct(">I4s")
@@ -20,7 +21,13 @@ _CHECKSUM_BYTES = 4
 _FIELDS = ("system_prompt", "description", "personality", "scenario", "mes_example", "post_history_instructions")
 
 
-def read_card(path: Path) -> str:
+class Card(NamedTuple):
+    text: str
+    moving_text: str  # The part of it that is sent among the newest messages,
+    moving_depth: int  # and how many of them follow its start.
+
+
+def read_card(path: Path) -> Card:
     try:
         with path.expanduser().open("rb") as file:
             data = file.read(MAX_CARD_BYTES + 1)
@@ -29,7 +36,7 @@ def read_card(path: Path) -> str:
     if len(data) > MAX_CARD_BYTES:
         raise SettingsError(f"{path}: over the limit of {MAX_CARD_BYTES >> 20} MiB a card")
     try:
-        return _prompt_text(json.loads(_embedded_json(data) if data.startswith(_PNG_SIGNATURE) else data))
+        return _card(json.loads(_embedded_json(data) if data.startswith(_PNG_SIGNATURE) else data))
     except (ValueError, TypeError, AttributeError, RecursionError):
         raise SettingsError(
             f"{path}: not a character card; export the character from SillyTavern as PNG or JSON"
@@ -51,12 +58,24 @@ def _text_chunks(png: bytes) -> Iterator[tuple[bytes, bytes]]:
         start += length + _CHECKSUM_BYTES + _CHUNK_HEADER.size
 
 
-def _prompt_text(card: dict[str, Any]) -> str:
+def _card(card: dict[str, Any]) -> Card:
     card = card.get("data") or card  # Version 1 has its fields at the top.
     if card.keys().isdisjoint(_FIELDS):
         raise ValueError("none of a card's fields")
     note = (card.get("extensions") or {}).get("depth_prompt") or {}
     lore = (card.get("character_book") or {}).get("entries") or []
     always = [entry.get("content") for entry in lore if entry.get("constant") and entry.get("enabled", True)]
-    text = whole_characters("\n".join(filter(None, [*map(card.get, _FIELDS), note.get("prompt"), *always])))
-    return as_sent(Message("system", text), "", whole_characters(card.get("name") or "")).text
+    depth = note.get("depth")
+    if not isinstance(depth, int) or depth < 0:
+        depth = DEFAULT_DEPTH
+    name = card.get("name") or ""
+    return Card(
+        text=_as_sent([*map(card.get, _FIELDS), note.get("prompt"), *always], name),
+        moving_text=_as_sent([note.get("prompt"), card.get("post_history_instructions")], name).strip(),
+        moving_depth=depth if note.get("prompt") else 0,
+    )
+
+
+def _as_sent(texts: list[Any], name: str) -> str:
+    text = whole_characters("\n".join(filter(None, texts)))
+    return as_sent(Message("system", text), "", whole_characters(name)).text

@@ -54,7 +54,7 @@ def card_tokens(settings: Settings, count: Count) -> int:
         return 0
     from chatcompact.formats.cards import read_card
 
-    return count(read_card(Path(settings.card))) + MESSAGE_OVERHEAD_TOKENS
+    return count(read_card(Path(settings.card)).text) + MESSAGE_OVERHEAD_TOKENS
 
 
 def _miss_price(settings: Settings) -> int:

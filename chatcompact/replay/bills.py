@@ -15,6 +15,9 @@ from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
 MISS_CAUSES = ("new_text", "fold", "recall", "note", "expiry", "minimum")
 
 _FREE = Decimal(0)
+# What a model reads and writes for each token of story that it takes notes on, instructions and merges included.
+_READ_FOR_NOTES = Decimal("1.3")
+_WRITTEN_FOR_NOTES = Decimal("0.16")
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,11 @@ class Totals:
     reach: Reach
     turns: int
     largest_prompt_tokens: int
+    model_notes_usd: Decimal | None = _FREE  # About what it would add if a model wrote the offline notes.
+
+    @property
+    def with_model_usd(self) -> Decimal | None:
+        return total_usd((self.charge.total_usd, self.model_notes_usd))
 
 
 @dataclass(frozen=True)
@@ -161,6 +169,14 @@ def bill(script: Script, steps: Sequence[Step], services: Services, *, marked: b
     return Bill(charges, prompt_tokens, totals)
 
 
+def model_notes_usd(story_tokens: int, tariff: Tariff) -> Decimal | None:
+    """About what it costs to have a model write the notes on this much story."""
+    rates = tariff.rates(0)
+    if rates is None:
+        return None
+    return story_tokens * (_READ_FOR_NOTES * rates.input + _WRITTEN_FOR_NOTES * rates.output)
+
+
 def embedding_usd(tariff: Tariff, tokens: int) -> Decimal | None:
     return tariff.cost(tokens, 0).input_usd if tokens else _FREE
 
@@ -180,6 +196,7 @@ def combined(parts: Sequence[Totals]) -> Totals:
         reach=Reach(*(sum(getattr(part.reach, field.name) for part in parts) for field in fields(Reach))),
         turns=sum(part.turns for part in parts),
         largest_prompt_tokens=max(part.largest_prompt_tokens for part in parts),
+        model_notes_usd=total_usd(part.model_notes_usd for part in parts),
     )
 
 
@@ -206,7 +223,7 @@ def _spoiler(script: Script, last: Step, step: Step) -> str:
         return "fold"
     if last.recall.items() - step.recall.items():
         return "recall"
-    return "minimum" if script.note.depth is None else "note"
+    return "minimum" if script.moving is None else "note"
 
 
 def _reach(script: Script, last: Step, *, has_notes: bool, recalls: bool) -> Reach:

@@ -67,12 +67,12 @@ def joint_sweep(sweeps: Sequence[Sweep]) -> Sweep:
 
 def best_budget(sweep: Sweep) -> int:
     """The largest, which remembers most, of those near the cheapest. A cramped one is not cheap at any price."""
-    roomy = {budget: totals.charge for budget, totals in sweep.items() if not is_cramped(totals)}
+    roomy = {budget: totals for budget, totals in sweep.items() if not is_cramped(totals)}
     if not roomy:
         return max(sweep)
-    costs = {budget: charge.total_usd or Decimal(0) for budget, charge in roomy.items()}
+    costs = {budget: totals.with_model_usd or Decimal(0) for budget, totals in roomy.items()}
     if not all(costs.values()):
-        costs = {budget: Decimal(charge.uncached_tokens) for budget, charge in roomy.items()}
+        costs = {budget: Decimal(totals.charge.uncached_tokens) for budget, totals in roomy.items()}
     return max(budget for budget, cost in costs.items() if cost <= NEAR_CHEAPEST * min(costs.values()))
 
 

@@ -4,21 +4,15 @@ Summaries are counted at the turn that first needs them, so it does not matter w
 """
 
 from collections.abc import Iterator
-from decimal import Decimal
 from functools import cache
 
 from chatcompact.compactor import Compactor
 from chatcompact.memory.notes import Scene
 from chatcompact.memory.rendering import now_line, scene_text
-from chatcompact.providers.prices import Tariff
 from chatcompact.replay.calls import planned_calls
 from chatcompact.replay.script import Script
 from chatcompact.replay.steps import Block, Step
 from chatcompact.results import Prompt
-
-# What a model reads and writes for each token of story that it takes notes on, instructions and merges included.
-_READ_FOR_NOTES = Decimal("1.3")
-_WRITTEN_FOR_NOTES = Decimal("0.16")
 
 
 def our_steps(script: Script, compactor: Compactor) -> Iterator[Step]:
@@ -37,14 +31,6 @@ def our_steps(script: Script, compactor: Compactor) -> Iterator[Step]:
             embedded_tokens = script.size(folded, prompt.folded) + script.size(length - 1, length)
         yield step._replace(recall=recall, embedded_tokens=embedded_tokens)
         last = prompt
-
-
-def written_notes_usd(story_tokens: int, tariff: Tariff) -> Decimal | None:
-    """About what it would cost to have a model write the notes on this much story."""
-    rates = tariff.rates(0)
-    if rates is None:
-        return None
-    return story_tokens * (_READ_FOR_NOTES * rates.input + _WRITTEN_FOR_NOTES * rates.output)
 
 
 class _Folds:

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from chatcompact.chat import Chat, Message
 from chatcompact.compactor import Compactor
-from chatcompact.replay.extras import AuthorsNote, Extras
+from chatcompact.pipeline.limits import card_tokens
+from chatcompact.replay.extras import NO_NOTE, AuthorsNote, Extras, card_note
 from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
 
 _REPLY_ROOM_TOKENS = 300  # What SillyTavern keeps free of its context by default.
@@ -29,8 +31,19 @@ class Script:
     turns: list[Turn]
     preamble_tokens: int
     note: AuthorsNote
+    card_note: AuthorsNote = NO_NOTE  # The part of the preamble that is in fact sent among the newest messages.
     carried_tokens: int  # The memory of a continued chat, which every policy sends.
     context_tokens: int | None  # The user's present Context Size.
+
+    @cached_property
+    def moving(self) -> tuple[int, int] | None:
+        """The tokens that move each turn, and their depth. The deepest note spoils all that follows, so it has them."""
+        tokens, depths = 0, []
+        for note in (self.note, self.card_note):
+            if note.depth is not None:
+                tokens += note.tokens
+                depths.append(note.depth)
+        return (tokens, max(depths)) if depths else None
 
     def size(self, start: int, stop: int) -> int:
         return self.offsets[stop] - self.offsets[start]
@@ -43,9 +56,9 @@ class Script:
         return self.context_tokens - taken_tokens
 
 
-def script_of(chat: Chat, compactor: Compactor, extras: Extras | None = None, card_tokens: int = 0) -> Script:
+def script_of(chat: Chat, compactor: Compactor, extras: Extras | None = None) -> Script:
     extras, count = extras or Extras(), compactor.tokenizer.count
-    preamble_tokens = card_tokens + compactor.settings.preamble_tokens
+    preamble_tokens = card_tokens(compactor.settings, count) + compactor.settings.preamble_tokens
     story = [message for message in chat if not message.passing]
     preamble_tokens += sum(count(message.content) + MESSAGE_OVERHEAD_TOKENS for message in chat if message.passing)
     turns = []
@@ -60,6 +73,7 @@ def script_of(chat: Chat, compactor: Compactor, extras: Extras | None = None, ca
         turns=turns,
         preamble_tokens=preamble_tokens,
         note=extras.note,
+        card_note=card_note(compactor.settings, count),
         carried_tokens=compactor.compact(chat[:0]).memory_tokens if chat.carried.scenes else 0,
         context_tokens=compactor.settings.context,
     )

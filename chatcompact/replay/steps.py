@@ -51,8 +51,8 @@ class Step(NamedTuple):
 
 def outlines(script: Script, steps: Sequence[Step], rule: Rule, *, marked: bool) -> Iterator[Outline]:
     """Each turn's prompt. If `marked`, it has the marks that providers/breakpoints.py describes."""
-    note = script.note
-    preamble = Prefix().then("preamble", script.preamble_tokens + (note.tokens if note.depth is None else 0))
+    note_tokens, depth = script.moving or (0, None)
+    preamble = Prefix().then("preamble", script.preamble_tokens + script.note.tokens - note_tokens)
     breakpoint = rule.breakpoint if marked else None
     memory, head = None, [preamble]
     for turn, step in zip(script.turns, steps, strict=True):
@@ -62,9 +62,9 @@ def outlines(script: Script, steps: Sequence[Step], rule: Rule, *, marked: bool)
                 del head[1 : -1 - rule.lookback_blocks]  # Too far behind the memory's mark to be found.
         inserts = list(step.recall.items())
         repeated = turn.length  # How many messages the next request repeats in place.
-        if note.depth is not None:
-            repeated = max(step.tail_start, turn.length - note.depth)
-            inserts.insert(bisect_left(inserts, (repeated,)), (repeated, Block("note", note.tokens)))
+        if depth is not None:
+            repeated = max(step.tail_start, turn.length - depth)
+            inserts.insert(bisect_left(inserts, (repeated,)), (repeated, Block("note", note_tokens)))
         tail = _runs(script, head[-1], step.tail_start, turn.length, inserts)
         marks = []
         if breakpoint:

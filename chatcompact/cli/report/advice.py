@@ -1,28 +1,22 @@
 """What to do about a replay, in a few plain sentences and a command. It weighs what is remembered as well as money."""
 
-import shlex
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from chatcompact.cli.figures import usd
-from chatcompact.cli.report.terms import SAME_MODEL, Report, Terms, upstream_of
+from chatcompact.cli.figures import rough_usd
+from chatcompact.cli.report.commands import replay_command, serve_command
+from chatcompact.cli.report.terms import UNKNOWN_UPSTREAM, Report, Terms
 from chatcompact.cli.terminal import counted
 from chatcompact.memory.rendering import joined
 from chatcompact.providers.prices import total_usd
 from chatcompact.replay.bills import Totals
 from chatcompact.replay.comparing import best_budget, break_even, is_cramped, joint_sweep, outgrown_at
-from chatcompact.replay.ours import written_notes_usd
 from chatcompact.replay.playing import totals_of
 from chatcompact.replay.policies import EVERYTHING, OURS, WINDOW
-from chatcompact.settings import Settings
 
 _WORTH_FORGETTING = Decimal("0.9")  # Notes lose detail, so they must cost less than this share of the whole chat.
-# The settings that the bill depends on, and that a command must therefore repeat.
-_REPEATED = (
-    "chat_model context card preamble_tokens prices keep trigger_messages summary_tokens "
-    "model base_url embedding_model embedding_url"
-).split()
+_FULL_NOTES_SHARE = 0.07  # Notes that are a smaller share of their story have been cut down to fit.
 
 
 class Advice(NamedTuple):
@@ -35,9 +29,11 @@ class Advice(NamedTuple):
 
 def advice(reports: Sequence[Report], terms: Terms) -> Advice:
     totals = totals_of([report.replay for report in reports])
-    if not totals[OURS].turns:
+    ours, everything = totals[OURS], totals[EVERYTHING]
+    if not ours.turns:
         return Advice("There are no replies yet, so there is nothing to bill.")
-    budget, ours = reports[0].replay.budget_tokens, totals[OURS]
+    budget = reports[0].replay.budget_tokens
+    window_tokens = terms.settings.context or budget
     if reports[0].sweep:
         sweep = joint_sweep([report.sweep for report in reports])
         budget = best_budget(sweep)
@@ -46,101 +42,70 @@ def advice(reports: Sequence[Report], terms: Terms) -> Advice:
         return Advice(
             f"This budget is too small for messages this long: on {ours.charge.folds:,} of {ours.turns:,} turns, some "
             "must be turned into notes, which costs both money and detail. To find a better one, run:",
-            _replay_command(terms, "--sweep"),
+            replay_command(terms, "--sweep"),
         )
-    serve = _serve_command(terms, budget)
+
     if not ours.charge.folds:
-        return Advice(
-            f"Everything fits in {budget:,} tokens so far, so nothing need be forgotten. To send it all now, and have "
-            "notes take over once it no longer fits, run:",
-            serve,
-        )
-
-    notes_usd: Decimal | None = Decimal(0)  # With `--model`, the bill holds them already.
-    if not terms.settings.model:
-        notes_usd = written_notes_usd(ours.reach.summarized_tokens, terms.services.summarizer.tariff)
-    everything, our_usd = totals[EVERYTHING], total_usd([ours.charge.total_usd, notes_usd])
+        fits = f"Everything fits in {budget:,} tokens so far, so chatcompact sends it all, and takes notes only later."
+        return _to_start([fits], terms, budget)
     overflows = any(outgrown_at(report.replay, terms.services.chat.tariff.context_tokens) for report in reports)
-    if overflows or _is_worth_it(our_usd, everything):
-        sentences = [
-            f"Use chatcompact, with a budget of {budget:,} tokens.",
-            _money(ours, our_usd, everything, totals[WINDOW]),
-            _notes(ours, notes_usd, terms),
-            _doubt(ours, everything),
-            "The whole chat is more than the model can take." if overflows else "",
-            _forgetting(totals[WINDOW]),
-            "To start, run:",
-        ]
-        return Advice(joined(sentences, " "), serve)
+    if not overflows and not _is_worth_it(ours, everything):
+        return _send_everything(reports, terms, ours, everything)
     sentences = [
-        f"Send everything for now, with a Context Size over {everything.largest_prompt_tokens:,}: it forgets nothing "
-        f"and costs {usd(everything.charge.total_usd)}, against about {usd(our_usd)} for chatcompact with a model's "
-        "notes.",
+        f"Use chatcompact, with a budget of {budget:,} tokens.",
+        "The whole chat is more than the model can take." if overflows else "",
+        _money(ours, everything, totals[WINDOW], window_tokens),
+        _forgetting(totals[WINDOW]),
+        _notes(ours, terms),
         _doubt(ours, everything),
-        _until(reports),
-        "When the chat has grown, run:",
+        "" if reports[0].sweep else _larger_budget(ours),
     ]
-    return Advice(joined(sentences, " "), _replay_command(terms))
+    return _to_start(sentences, terms, budget)
 
 
-def _is_worth_it(our_usd: Decimal | None, everything: Totals) -> bool:
+def _to_start(sentences: list[str], terms: Terms, budget_tokens: int) -> Advice:
+    command = serve_command(terms.settings, budget_tokens)
+    change = " with your provider's address in it" if UNKNOWN_UPSTREAM in command else ""
+    last = f"To start, run this{change}, and connect SillyTavern to the address that it prints:"
+    return Advice(joined([*sentences, last], " "), command)
+
+
+def _send_everything(reports: Sequence[Report], terms: Terms, ours: Totals, everything: Totals) -> Advice:
+    point = break_even(reports[0].replay, EVERYTHING) if len(reports) == 1 else None
+    sentences = [
+        f"Send everything for now: it forgets nothing and costs {rough_usd(everything.charge.total_usd)}, against "
+        f"about {rough_usd(ours.with_model_usd)} for chatcompact with a model's notes.",
+        f"Set SillyTavern's Context Size well above {everything.largest_prompt_tokens:,}.",
+        _doubt(ours, everything),
+    ]
+    if point and point.projected:
+        sentences.append(f"At this pace, compacting will not pay before message {point.message:,}.")
+    return Advice(joined([*sentences, "Check again when the chat has grown:"], " "), replay_command(terms))
+
+
+def _is_worth_it(ours: Totals, everything: Totals) -> bool:
     """Replies cost the same either way, so they are left out. With no price, the saving is in time and context."""
     prompts_usd, replies_usd = everything.charge.input_usd, everything.charge.output_usd
-    if our_usd is None or replies_usd is None or not prompts_usd:
+    if ours.with_model_usd is None or replies_usd is None or not prompts_usd:
         return True
-    return our_usd - replies_usd <= _WORTH_FORGETTING * prompts_usd
+    return ours.with_model_usd - replies_usd <= _WORTH_FORGETTING * prompts_usd
 
 
-def _money(ours: Totals, our_usd: Decimal | None, everything: Totals, window: Totals) -> str:
-    everything_usd, window_usd = everything.charge.total_usd, window.charge.total_usd
+def _money(ours: Totals, everything: Totals, window: Totals, window_tokens: int) -> str:
+    our_usd, everything_usd, window_usd = ours.with_model_usd, everything.charge.total_usd, window.charge.total_usd
+    a_window = f"a sliding window of {window_tokens:,} tokens"
     if our_usd is not None and everything_usd and window_usd:
         return (
-            f"It costs about {usd(our_usd)}: {_difference(our_usd, everything_usd)} sending everything, "
-            f"and {_difference(our_usd, window_usd)} a sliding window."
+            f"So far it would have cost about {rough_usd(our_usd)}: {_difference(our_usd, everything_usd)} sending "
+            f"everything, and {_difference(our_usd, window_usd)} {a_window}."
         )
     reason = "This model is free" if everything_usd == 0 else "A price is unknown (see --prices)"
     return (
-        f"{reason}, so go by the tokens that must be read afresh: {ours.charge.uncached_tokens:,}, against "
-        f"{everything.charge.uncached_tokens:,} sending everything and {window.charge.uncached_tokens:,} with a "
-        "sliding window."
+        f"{reason}, so go by the tokens that the model must read afresh: {ours.charge.uncached_tokens:,}, against "
+        f"{everything.charge.uncached_tokens:,} sending everything and {window.charge.uncached_tokens:,} with "
+        f"{a_window}. If your model can hold all {everything.largest_prompt_tokens:,} tokens, sending everything "
+        "forgets nothing."
     )
-
-
-def _notes(ours: Totals, estimated_usd: Decimal | None, terms: Terms) -> str:
-    writer = terms.services.summarizer.tariff.model
-    if terms.settings.model:
-        summaries = counted(ours.charge.summarizer_calls, "summary", "summaries")
-        cost = ours.charge.summarizer_usd
-        return f"That counts {usd(cost)} for {summaries} by {writer}." if cost else ""
-    if not estimated_usd:
-        return ""
-    return (
-        f"That counts about {usd(estimated_usd)} for {writer} to write the notes; without --model they are free, "
-        "but remember much less."
-    )
-
-
-def _doubt(ours: Totals, everything: Totals) -> str:
-    if not everything.charge.doubtful_usd:
-        return ""
-    return (
-        f"Not all cache hits are promised, and misses could add up to {usd(ours.charge.doubtful_usd)} to chatcompact, "
-        f"and {usd(everything.charge.doubtful_usd)} to sending everything."
-    )
-
-
-def _forgetting(window: Totals) -> str:
-    if not window.reach.forgotten_tokens:
-        return ""
-    share = window.reach.forgotten_tokens * 100 // window.reach.said_tokens
-    return f"The window has lost the first {share}% of the story, on which chatcompact keeps notes."
-
-
-def _until(reports: Sequence[Report]) -> str:
-    point = break_even(reports[0].replay, EVERYTHING) if len(reports) == 1 else None
-    if point and point.projected:
-        return f"At this pace, compacting will not pay before message {point.message:,}."
-    return ""
 
 
 def _difference(ours: Decimal, theirs: Decimal) -> str:
@@ -150,23 +115,35 @@ def _difference(ours: Decimal, theirs: Decimal) -> str:
     return f"{share:.0%} {'less' if ours < theirs else 'more'} than"
 
 
-def _serve_command(terms: Terms, budget_tokens: int) -> str:
-    upstream = upstream_of(terms.settings.chat_model)
-    words = ["--upstream", upstream, "--budget", str(budget_tokens), *_options(terms.settings, _REPEATED)]
-    if not terms.settings.model:
-        words += ["--model", SAME_MODEL]
-    return f"chatcompact serve {shlex.join(words)}"
+def _forgetting(window: Totals) -> str:
+    share = window.reach.forgotten_tokens * 100 // window.reach.said_tokens
+    return f"The window has forgotten the first {share}% of the story." if share else ""
 
 
-def _replay_command(terms: Terms, *flags: str) -> str:
-    options = _options(terms.settings, ["budget", *_REPEATED])
-    return f"chatcompact replay {shlex.join([*terms.paths, *options, *flags])}"
+def _notes(ours: Totals, terms: Terms) -> str:
+    writer = terms.services.summarizer.tariff.model
+    if ours.model_notes_usd:
+        return (
+            f"The cost includes about {rough_usd(ours.model_notes_usd)} for {writer} to write the notes; without "
+            "--model they are free, but remember much less."
+        )
+    if ours.charge.summarizer_usd:
+        summaries = counted(ours.charge.summarizer_calls, "summary", "summaries")
+        return f"The cost includes {rough_usd(ours.charge.summarizer_usd)} for {summaries} by {writer}."
+    return ""
 
 
-def _options(settings: Settings, names: Sequence[str]) -> list[str]:
-    """Those of the named settings that are not at their defaults."""
-    words = [] if settings.recall else ["--no-recall"]
-    for name in names:
-        if getattr(settings, name) != getattr(Settings, name):
-            words += [f"--{name.replace('_', '-')}", str(getattr(settings, name))]
-    return words
+def _doubt(ours: Totals, everything: Totals) -> str:
+    our_most_usd = total_usd([ours.with_model_usd, ours.charge.doubtful_usd])
+    if not everything.charge.doubtful_usd or our_most_usd is None:
+        return ""
+    return (
+        f"This provider does not promise its cache discount: at worst chatcompact costs {rough_usd(our_most_usd)}, "
+        f"and sending everything {rough_usd(everything.charge.most_usd)}."
+    )
+
+
+def _larger_budget(ours: Totals) -> str:
+    if ours.reach.memory_tokens >= _FULL_NOTES_SHARE * ours.reach.summarized_tokens:
+        return ""
+    return "The notes were cut down to fit, so a larger budget would remember more; --sweep shows what that costs."

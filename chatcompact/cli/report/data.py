@@ -94,4 +94,5 @@ def _totals(totals: Totals) -> dict[str, Any]:
         fields[name] = as_float(figure) if name.endswith("_usd") else figure
     fields["hit_rate"] = ratio(totals.charge.cached_tokens, totals.charge.sent_tokens)
     fields["largest_prompt_tokens"] = totals.largest_prompt_tokens
+    fields["model_notes_usd"] = as_float(totals.model_notes_usd)
     return fields | asdict(totals.reach)

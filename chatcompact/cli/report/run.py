@@ -24,7 +24,7 @@ from chatcompact.replay.script import Script, script_of
 _WIDTH = 80
 
 
-def run_replay(terms: Terms, *, sweep: bool, include_hidden: bool, json: bool, csv: bool, html: Path | None) -> None:
+def run_replay(terms: Terms, *, sweep: bool, json: bool, csv: bool, html: Path | None) -> None:
     sources = find_sources(terms.paths)
     cards = [Path(terms.settings.card).expanduser()] if terms.settings.card else []
     check_targets([html] if html else [], [*sources, *(Source(card, card) for card in cards)])
@@ -50,14 +50,16 @@ def run_replay(terms: Terms, *, sweep: bool, include_hidden: bool, json: bool, c
 
     if csv:
         show(CSV_HEADING)
-    run_batch(sources, partial(_report, terms, sweep), put, finish, include_hidden=include_hidden, json=json)
+    run_batch(
+        sources, partial(_report, terms, sweep), put, finish, include_hidden=terms.billing.include_hidden, json=json
+    )
 
 
 def _report(terms: Terms, sweep: bool, source: Source, chat: Chat) -> Report:
     compactor = dry_compactor(terms.settings)
     extras = extras_of(source.rows(), compactor.tokenizer.count)
-    extras = replace(extras, note=extras.note.changed(terms.note_tokens, terms.note_depth))
-    script = script_of(chat, compactor, extras, terms.card_tokens)
+    extras = replace(extras, note=extras.note.changed(terms.billing.note_tokens, terms.billing.note_depth))
+    script = script_of(chat, compactor, extras)
     played = replay(script, compactor, terms.services)
     with compactor.editing(chat) as editor:
         notices = list(source.warnings(editor.receipt.notices))

@@ -27,6 +27,7 @@ _FIGURES: dict[str, Callable[[Totals], str]] = {
     "Cost of embedding": lambda each: usd(each.charge.embedding_usd),
     "Total": lambda each: usd(each.charge.total_usd),
     "  at most": lambda each: usd(each.charge.most_usd),
+    "  with --model": lambda each: usd(each.with_model_usd) if each.model_notes_usd else "",
     "Story at the end": lambda each: "",
     "  word for word": lambda each: percent(each.reach.verbatim_tokens, each.reach.said_tokens),
     "  as notes": lambda each: percent(each.reach.summarized_tokens, each.reach.said_tokens),
@@ -39,7 +40,7 @@ _CAUSES = {
     "recall": "recalled lines",
     "note": "the Author's Note",
     "expiry": "pauses",
-    "minimum": "the provider's limits",
+    "minimum": "what the provider does not cache",
 }
 _RULE_REMARKS = {
     "deepseek-thinking": "Thinking is taken as on. If you have turned it off, use --cache-rule deepseek.",
@@ -65,7 +66,12 @@ def sections(reports: Sequence[Report], terms: Terms) -> list[Section]:
     if not any(each.turns for each in replays):
         return []
     totals = totals_of(replays)
-    found: list[Section] = [_comparison(totals), [*_ours(replays, totals[OURS])], [*_basis(replays, totals, terms)]]
+    found: list[Section] = [
+        _comparison(totals, terms.settings.context, replays[0].budget_tokens),
+        [*_basis(replays, totals, terms)],
+        [*_ours(replays, totals[OURS])],
+        [*_savings(replays, terms)],
+    ]
     if len(reports) > 1:
         found.append(_chats(dearest(reports)))
     if reports[0].sweep:
@@ -83,11 +89,7 @@ def scope(reports: Sequence[Report], terms: Terms) -> list[str]:
     messages, requests = sum(each.messages for each in replays), sum(each.requests for each in replays)
     swipes = requests - sum(len(each.turns) for each in replays)
     among = f" ({counted(swipes, 'swipe')} among them)" if swipes else ""
-    window = "The sliding window gets the same; --context gives it your Context Size."
-    if terms.settings.context:
-        window = f"The sliding window has your Context Size, {terms.settings.context:,} tokens."
-    budget = f"a budget of {replays[0].budget_tokens:,} tokens"
-    return [f"{counted(messages, 'message')}, {counted(requests, 'request')}{among}, {budget}.", window]
+    return [f"{counted(messages, 'message')}, {counted(requests, 'request')}{among}, with {terms.settings.chat_model}."]
 
 
 def dearest(reports: Sequence[Report]) -> list[Report]:
@@ -98,7 +100,7 @@ def dearest(reports: Sequence[Report]) -> list[Report]:
     return sorted(reports, key=cost, reverse=True)[:DEAREST_CHATS]
 
 
-def _comparison(totals: Mapping[Policy, Totals]) -> Grid:
+def _comparison(totals: Mapping[Policy, Totals], context_tokens: int | None, budget_tokens: int) -> Grid:
     figures: dict[str, Callable[[Totals], str]] = {
         "Tokens sent": lambda each: short(each.charge.sent_tokens),
         "Tokens saved": lambda each: short(totals[EVERYTHING].charge.sent_tokens - each.charge.sent_tokens),
@@ -108,8 +110,13 @@ def _comparison(totals: Mapping[Policy, Totals]) -> Grid:
         del figures["Cost of embedding"]
     if not _has_range(totals):
         del figures["  at most"]
+    if not totals[OURS].model_notes_usd:
+        del figures["  with --model"]
+    limits = {EVERYTHING: "none", WINDOW: short(context_tokens or budget_tokens)}
+    rows = [["Token limit", *(limits.get(policy, short(budget_tokens)) for policy in POLICIES)]]
+    rows += [[name, *map(show, totals.values())] for name, show in figures.items()]
     headings = ["", *(policy.title.replace(" ", "\n", 1) + "*" * policy.simulated for policy in POLICIES)]
-    return Grid(headings, [[name, *map(show, totals.values())] for name, show in figures.items()])
+    return Grid(headings, rows)
 
 
 def _has_range(totals: Mapping[Policy, Totals]) -> bool:
@@ -117,24 +124,34 @@ def _has_range(totals: Mapping[Policy, Totals]) -> bool:
 
 
 def _ours(replays: Sequence[Replay], ours: Totals) -> Iterator[str]:
-    if note_usd := total_usd(each.note_usd for each in replays):
-        yield (
-            f"The Author's Note moves each turn, which adds {usd(note_usd)} to chatcompact's prompts. "
-            'Set to "After Main Prompt / Story String", it stays put.'
-        )
     if not ours.charge.folds:
         return
     reused = percent(ours.charge.summaries_reused, ours.charge.summaries_reused + ours.charge.summarizer_calls)
     yield (
-        f"chatcompact turns old messages into notes on {ours.charge.folds:,} of {counted(ours.turns, 'turn')}, "
-        f"and finds {reused} of the summaries that it needs in its own cache."
+        f"chatcompact turns old messages into notes on {ours.charge.folds:,} of {counted(ours.turns, 'turn')}. "
+        f"Of the summaries that it needs then, {reused} are made already."
     )
     missed = sum((each.missed_tokens for each in replays), Counter[str]())
     causes = [f"{_CAUSES[cause]} {percent(tokens, missed.total())}" for cause, tokens in missed.most_common()]
     yield f"{missed.total():,} of its tokens miss the provider's cache, because of: {', '.join(causes)}."
     if len(replays) == 1:
-        yield f"Cheaper than sending everything: {_since(replays[0], EVERYTHING)}."
-        yield f"Cheaper than the sliding window: {_since(replays[0], WINDOW)}."
+        offline = ", with free notes" if ours.model_notes_usd else ""
+        yield f"Cheaper than sending everything{offline}: {_since(replays[0], EVERYTHING)}."
+        yield f"Cheaper than the sliding window{offline}: {_since(replays[0], WINDOW)}."
+
+
+def _savings(replays: Sequence[Replay], terms: Terms) -> Iterator[str]:
+    """What the user could change to pay less."""
+    note_usd = total_usd(each.note_usd for each in replays)
+    if note_usd and note_usd > 0:
+        yield f"Text that moves every turn adds {usd(note_usd)} to chatcompact's prompts."
+        if any(each.note.depth is not None for each in replays):
+            yield 'Set the Author\'s Note to "After Main Prompt / Story String", and it stays put.'
+        if replays[0].card_note.tokens:
+            yield "The card's Character's Note and Post-History Instructions stay put if moved into its Description."
+    chat = terms.services.chat
+    if chat.rule.name == "none" and chat.tariff.model.lower().startswith("claude"):
+        yield "Claude has no cache under this name. Through OpenRouter, as anthropic/claude-..., it costs far less."
 
 
 def _since(replay: Replay, rival: Policy) -> str:
@@ -149,12 +166,16 @@ def _since(replay: Replay, rival: Policy) -> str:
 def _basis(replays: Sequence[Replay], totals: Mapping[Policy, Totals], terms: Terms) -> Iterator[str]:
     """What was counted, and what was assumed."""
     chat, summarizer, embedder = terms.services.chat, terms.services.summarizer, terms.services.embedder
-    yield f"* Simulated from sizes: summaries of up to {SUMMARY_TOKENS} tokens, by {summarizer.tariff.model}."
+    yield f"* Simulated, with summaries of up to {SUMMARY_TOKENS} tokens by {summarizer.tariff.model}."
+    if totals[OURS].model_notes_usd:
+        yield '"With --model" is about the total if that model writes the notes too.'
+    if not terms.settings.context:
+        yield "To set your own window beside chatcompact, give your Context Size as --context."
     tariffs = {tariff.model: tariff for tariff in (chat.tariff, summarizer.tariff, embedder) if tariff}
     yield from map(_price, tariffs.values())
     if terms.settings.model:
         yield "The cost of chatcompact's summaries is estimated, and includes those already stored."
-    yield from _cache(chat.rule, chat.tariff.model)
+    yield from _cache(chat.rule)
     if _has_range(totals):
         yield 'This provider does not promise its cache hits. "At most" is the total without those in doubt.'
     if chat.rule.life_minutes < math.inf and any(turn.at is None for each in replays for turn in each.turns):
@@ -162,7 +183,7 @@ def _basis(replays: Sequence[Replay], totals: Mapping[Policy, Totals], terms: Te
     if thinking_tokens := totals[OURS].charge.thinking_tokens:
         yield f"The replies' cost includes {counted(thinking_tokens, 'token')} of stored thinking."
     else:
-        yield "The replies have no stored thinking. Any would add the same to every total."
+        yield "No thinking is stored with the replies. Any would add the same to every total."
     yield _preamble(replays, terms)
     if not terms.tokens_exact:
         yield "Token counts are estimates."
@@ -178,21 +199,19 @@ def _price(tariff: Tariff) -> str:
     return f"Prices: {tariff.model} on {tariff.day} ({tariff.source})."
 
 
-def _cache(rule: Rule, model: str) -> Iterator[str]:
+def _cache(rule: Rule) -> Iterator[str]:
     minutes = rule.life_minutes
     life = f"{minutes / 60:g} hours" if minutes >= 120 else f"{minutes:g} min"
-    yield f"Cache rule: {rule.name}" + (f"; a pause of over {life} empties it." if minutes < math.inf else ".")
+    yield f"Cache rule: {rule.name}" + (f"; a pause of over {life} empties the cache." if minutes < math.inf else ".")
     if rule.name in _RULE_REMARKS:
         yield _RULE_REMARKS[rule.name]
-    elif rule.name == "none" and model.lower().startswith("claude"):
-        yield "Claude has no cache under this name. Through OpenRouter, as anthropic/claude-..., it has."
 
 
 def _preamble(replays: Sequence[Replay], terms: Terms) -> str:
     given_tokens = terms.card_tokens + terms.settings.preamble_tokens
     sizes = {
         "the card": terms.card_tokens,
-        "the preamble": terms.settings.preamble_tokens,
+        "your preset": terms.settings.preamble_tokens,
         "the chat's own system text": max(each.preamble_tokens for each in replays) - given_tokens,
         "the Author's Note": max(each.note.tokens for each in replays),
     }
@@ -215,17 +234,20 @@ def _chats(reports: Sequence[Report]) -> Grid:
 def _budgets(sweep: Sweep) -> Grid:
     columns: dict[str, Callable[[Totals], str]] = {
         "Total": _FIGURES["Total"],
+        "With\n--model": lambda each: usd(each.with_model_usd),
         "Uncached\ntokens": lambda each: short(each.charge.uncached_tokens),
         "Turns that\nmake notes": lambda each: short(each.charge.folds),
         "Word\nfor word": _FIGURES["  word for word"],
         "Tokens\nof notes": _FIGURES["Tokens of notes"],
     }
+    if not any(totals.model_notes_usd for totals in sweep.values()):
+        del columns["With\n--model"]
     rows = [[f"{budget:,}", *(show(totals) for show in columns.values())] for budget, totals in sweep.items()]
     return Grid(["Budget", *columns], rows)
 
 
 def _best(sweep: Sweep) -> str:
     return (
-        f"Best budget: {best_budget(sweep):,}. Of those that are not always making notes, it remembers most for at "
-        f"most {NEAR_CHEAPEST - 1:.0%} more than the cheapest."
+        f"Best budget: {best_budget(sweep):,}. A larger budget remembers more, so this is the largest within "
+        f"{NEAR_CHEAPEST - 1:.0%} of the cheapest, leaving out any that is always making notes."
     )

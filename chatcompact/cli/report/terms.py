@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from chatcompact.compactor import Compactor
 from chatcompact.pipeline.limits import card_tokens
-from chatcompact.providers.caches import Rule, rule_for
+from chatcompact.providers.caches import rule_for
 from chatcompact.providers.prices import Prices
+from chatcompact.providers.servers import SAME_MODEL
 from chatcompact.replay.bills import Service, Services
 from chatcompact.replay.comparing import Sweep
 from chatcompact.replay.playing import Replay
 from chatcompact.settings import Settings
 
-SAME_MODEL = "same"
+UNKNOWN_UPSTREAM = "https://your-provider.example/v1"
 
 _UPSTREAMS = {  # By a piece of the model's name. The first that matches counts.
     "/": "https://openrouter.ai/api/v1",
@@ -21,7 +23,16 @@ _UPSTREAMS = {  # By a piece of the model's name. The first that matches counts.
     "gemini-": "https://generativelanguage.googleapis.com/v1beta/openai",
     "gpt-": "https://api.openai.com/v1",
 }
-_UNKNOWN_UPSTREAM = "https://your-provider.example/v1"
+
+
+class Billing(NamedTuple):
+    """The options that only `replay` has."""
+
+    note_depth: int | None = None  # In place of each chat's own.
+    note_tokens: int | None = None
+    cache_rule: str | None = None
+    cache_minutes: float | None = None
+    include_hidden: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,8 +40,7 @@ class Terms:
     paths: Sequence[str]
     settings: Settings
     services: Services  # With no `--model`, the chat model writes the simulated policies' summaries.
-    note_tokens: int | None  # In place of each chat's own.
-    note_depth: int | None
+    billing: Billing
     card_tokens: int
     tokens_exact: bool
 
@@ -43,9 +53,8 @@ class Report:
     notices: list[str]
 
 
-def terms_for(
-    paths: Sequence[str], settings: Settings, rule: Rule, *, note_tokens: int | None, note_depth: int | None
-) -> Terms:
+def terms_for(paths: Sequence[str], settings: Settings, billing: Billing) -> Terms:
+    rule = rule_for(settings.chat_model, billing.cache_rule, billing.cache_minutes)
     compactor, prices = dry_compactor(settings), Prices(settings.prices)
     chat = summarizer = Service(prices.tariff(settings.chat_model), rule)
     model = compactor.settings.model
@@ -56,8 +65,7 @@ def terms_for(
         paths=paths,
         settings=settings,
         services=Services(chat, summarizer, embedder),
-        note_tokens=note_tokens,
-        note_depth=note_depth,
+        billing=billing,
         card_tokens=card_tokens(settings, compactor.tokenizer.count),
         tokens_exact=compactor.tokenizer.exact,
     )
@@ -75,4 +83,4 @@ def upstream_of(model: str) -> str:
         for piece, url in _UPSTREAMS.items():
             if piece in model.lower():
                 return url
-    return _UNKNOWN_UPSTREAM
+    return UNKNOWN_UPSTREAM
