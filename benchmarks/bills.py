@@ -3,6 +3,7 @@
 Texts are compared line by line, and no cache expires.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 Messages = list[dict[str, Any]]
 Count = Callable[[str], int]
 
+_LINE = re.compile(r"[^\n]*\n+|[^\n]+")  # With the blank ones after it, which share a token with its end.
 _ROLE_TOKENS = 4
 _CLAUDE_LOOKBACK_BLOCKS = 20
 
@@ -119,7 +121,7 @@ def _parsed(messages: Messages, count: Count) -> Request:
         request.lines.append(Point(key, tokens))
         content = message["content"]
         for part in [{"text": content}] if isinstance(content, str) else content:
-            for line in part["text"].splitlines(keepends=True):
+            for line in _LINE.findall(part["text"]):
                 key, tokens = hash((key, line)), tokens + count(line)
                 request.lines.append(Point(key, tokens))
             if "cache_control" in part or "prompt_cache_breakpoint" in part:

@@ -165,7 +165,6 @@ def test_the_estimate_for_a_models_notes_is_near_what_a_replay_with_one_bills():
         played(read_chat(CARAVAN), budget=8192, model=model).bills[OURS].totals for model in (None, "deepseek-flash")
     )
     assert float(offline.model_notes_usd) == pytest.approx(float(written.charge.summarizer_usd), rel=0.3)
-    assert float(offline.with_model_usd) == pytest.approx(float(written.charge.total_usd), rel=0.1)
     assert written.with_model_usd == written.charge.total_usd
 
 

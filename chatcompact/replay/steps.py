@@ -63,8 +63,10 @@ def outlines(script: Script, steps: Sequence[Step], rule: Rule, *, marked: bool)
         inserts = list(step.recall.items())
         repeated = turn.length  # How many messages the next request repeats in place.
         if depth is not None:
-            repeated = max(step.tail_start, turn.length - depth)
-            inserts.insert(bisect_left(inserts, (repeated,)), (repeated, Block("note", note_tokens)))
+            place = max(step.tail_start, turn.length - depth)
+            inserts.insert(bisect_left(inserts, (place,)), (place, Block("note", note_tokens)))
+            if turn.length - depth >= max(1, step.tail_start):  # Any deeper, and it is not seen to move.
+                repeated = place
         tail = _runs(script, head[-1], step.tail_start, turn.length, inserts)
         marks = []
         if breakpoint:
