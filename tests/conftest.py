@@ -1,12 +1,19 @@
 """Every test runs offline in a home of its own. In CI, where every program is installed, a skip is a failure."""
 
+import compileall
 import os
+from pathlib import Path
 
 import pytest
+import warm
 from fake_model import FakeModel
 from hypothesis import settings
 
+import chatcompact
+
 pytest_plugins = ["llama"]
+
+REAL_SERVERS = ("tavern", "tavern_server", "llama_url")  # Slow to start, so their tests stay on one worker.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -30,6 +37,28 @@ def home(tmp_path, monkeypatch):
 def model():
     with FakeModel() as server:
         yield server
+
+
+def pytest_xdist_auto_num_workers(config):
+    """Every core for the whole suite. One file is done sooner without workers, and can be debugged."""
+    named = config.option.file_or_dir
+    return 0 if len(named) == 1 and ".py" in named[0] else None
+
+
+def pytest_sessionstart():
+    """Where PYTHONDONTWRITEBYTECODE is set, every process would compile the package anew."""
+    compileall.compile_dir(Path(chatcompact.__file__).parent, quiet=2)
+
+
+def pytest_sessionfinish():
+    warm.stop_servers()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if set(REAL_SERVERS) & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group("real servers"))
 
 
 @pytest.hookimpl(wrapper=True)

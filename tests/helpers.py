@@ -8,6 +8,8 @@ import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import warm
+
 CASES = Path(__file__).parent / "cases"
 SAMPLES = Path(__file__).parent.parent / "sample_chats"
 CARAVAN = SAMPLES / "en-caravan.jsonl"
@@ -20,16 +22,14 @@ _THINGS = "lantern compass ledger saddle kettle banner fiddle anchor bracelet te
 _PLACES = "mill harbour chapel orchard market lighthouse cellar bridge".split()
 
 
-def run(*arguments, stdin=None, env=None):
-    """Run `chatcompact`, which must never end in a traceback."""
-    result = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        input=stdin or "",
-        capture_output=True,
-        encoding="utf-8",
-        env=os.environ | (env or {}),
-        timeout=300,
-    )
+def run(*arguments, stdin=None, env=None, cold=False):
+    """Run `chatcompact`, which must never end in a traceback. A `cold` run, or a piped one, starts Python anew."""
+    arguments, env = list(map(str, arguments)), os.environ | (env or {})
+    if warm.AVAILABLE and not cold and stdin is None:
+        result = warm.run(arguments, env=env, timeout_seconds=300)
+    else:
+        command = [*COMMAND, *arguments]
+        result = subprocess.run(command, input=stdin or "", capture_output=True, encoding="utf-8", env=env, timeout=300)
     assert "Traceback" not in result.stderr, result.stderr
     return result
 

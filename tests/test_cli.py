@@ -77,7 +77,7 @@ def test_chat_text_stays_text_in_a_terminal(tmp_path, command):
 
 
 def test_chinese_survives_a_legacy_code_page():
-    assert "樊照秋" in run("summarize", ESCORT, env={"PYTHONIOENCODING": "cp1252"}).stdout
+    assert "樊照秋" in run("summarize", ESCORT, env={"PYTHONIOENCODING": "cp1252"}, cold=True).stdout
 
 
 def test_a_closed_pipe_is_quiet():
