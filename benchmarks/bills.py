@@ -69,10 +69,10 @@ class Cache:
         return self.deepseek(request, request)
 
     def openai(self, request: Request, answered: Request) -> tuple[int, int]:
-        """Stored at marks and at the request's end, and looked for at marks and at the ends of messages."""
+        """Stored at the last three marks and at the request's end, and looked for at marks and messages' ends."""
         marks = [request.blocks[index] for index in request.marks]
         read = _longest([*marks, *request.messages], self.stored).tokens
-        return read, self._write([*marks, request.lines[-1]], 1024, read)
+        return read, self._write([*marks[-3:], request.lines[-1]], 1024, read)
 
     def anthropic(self, request: Request, answered: Request) -> tuple[int, int]:
         """Stored at marks, and looked for in the blocks just before them."""

@@ -38,10 +38,11 @@ def fields_marked(messages):
 def test_the_card_the_memory_and_the_end_are_marked_and_no_word_changes(tmp_path, model, field):
     request = request_for(story(60))
     plain, sent = (Session(tmp_path).send(request | {"model": name}) for name in ("deepseek-flash", model))
-    assert text(sent) == text(plain) and fields_marked(sent) == [(field, MARKS[field])] * 3
-    card, memory, whole = marked_prefixes(sent)
+    card, *scenes, whole = marked_prefixes(sent)
+    assert text(sent) == text(plain) and fields_marked(sent) == [(field, MARKS[field])] * (len(scenes) + 2)
+    assert len(scenes) == 1 or field != "cache_control"
     assert card == [("system", CARD), ("system", "[Start a new Chat]")]
-    assert memory[-1][1].startswith("\n#") and whole == blocks(sent)
+    assert scenes[-1][-1][1].startswith("\n#") and whole == blocks(sent)
 
 
 @pytest.mark.parametrize("model", ["deepseek-flash", "gpt-5.5", "gpt-4o", "gemini-4-pro", "claude-sonnet-5-6", ""])
@@ -73,11 +74,13 @@ def test_between_folds_all_that_is_marked_is_sent_again(tmp_path, model, options
     assert session.last.prompt.folded
 
 
-def test_a_fold_that_adds_scenes_keeps_the_earlier_ones_cached(tmp_path):
-    prompt = Compactor(cache=tmp_path, budget=4096, chat_model=CLAUDE).compact([system(CARD), *story(120)])
+@pytest.mark.parametrize("model", [CLAUDE, GPT])
+def test_a_fold_that_adds_scenes_keeps_the_earlier_ones_cached(tmp_path, model):
+    prompt = Compactor(cache=tmp_path, budget=4096, chat_model=model).compact([system(CARD), *story(120)])
     earlier = replace(prompt, memory=replace(prompt.memory, scenes=prompt.memory.scenes[:-1], now="At the mill."))
-    _, marked, _ = marked_prefixes(earlier.messages)
+    marked = marked_prefixes(earlier.messages)[-2]
     assert len(marked) > 1 and blocks(prompt.messages)[: len(marked)] == marked
+    assert model == CLAUDE or marked in marked_prefixes(prompt.messages)  # Only Claude looks back from a mark.
 
 
 def test_a_prefill_is_not_marked(tmp_path):

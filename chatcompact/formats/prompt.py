@@ -80,8 +80,9 @@ def _memory_content(pieces: list[str], memory: Memory, marks: Breakpoint | None)
     if marks is None:
         return "".join(pieces)
     parts = [{"type": "text", "text": piece} for piece in pieces]
-    last_scene = -2 if memory.now and len(parts) > 1 else -1
-    parts[last_scene] = marks.on(parts[last_scene])
+    scenes = range(len(parts) - 1 if memory.now and len(parts) > 1 else len(parts))
+    for index in scenes[-marks.scenes :]:
+        parts[index] = marks.on(parts[index])
     return parts
 
 

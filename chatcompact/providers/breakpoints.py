@@ -3,11 +3,12 @@
 Claude gets `cache_control` if it goes by its `anthropic/` name, as on OpenRouter. Under a bare name it is reached by
 Anthropic's OpenAI-compatible endpoint, which caches nothing. GPT-5.6 and later get `prompt_cache_breakpoint`.
 
-There are at most three marks, each at the end of a stretch that outlives the next one:
+Three stretches are marked at their ends, and each outlives the next:
 
 1. The preamble, which is the caller's text ahead of the memory. Nothing of ours spoils it.
-2. The memory's last scene, ahead of its "Now" line. Each scene is a block of its own, and Claude looks 20 blocks back
-   from a mark, so after a fold that only adds scenes it reads the earlier ones. OpenAI reads the preamble alone.
+2. The memory's scenes, ahead of its "Now" line. Each is a block of its own, so that after a fold that only adds scenes
+   the earlier ones are still read. Claude allows four marks and looks 20 blocks back from each, so the last scene alone
+   has one. OpenAI looks only at marks and messages' ends, and writes the last three marks, so every recent scene has.
 3. The last message that the next request will repeat in place: the one before the first passing text in the tail (a
    moving note, a closing instruction, a prefill), or else the prompt's last. OpenAI takes no mark on a reply, so there
    it is the last such message that is not one.
@@ -29,14 +30,15 @@ class Breakpoint:
     field: str
     value: Mapping[str, str]
     on_replies: bool
+    scenes: int  # How many of the newest are marked.
 
     def on(self, part: Mapping[str, Any]) -> dict[str, Any]:
         """The content part, marked."""
         return {**part, self.field: dict(self.value)}
 
 
-ANTHROPIC = Breakpoint("cache_control", {"type": "ephemeral"}, on_replies=True)
-OPENAI = Breakpoint("prompt_cache_breakpoint", {"mode": "explicit"}, on_replies=False)
+ANTHROPIC = Breakpoint("cache_control", {"type": "ephemeral"}, on_replies=True, scenes=1)
+OPENAI = Breakpoint("prompt_cache_breakpoint", {"mode": "explicit"}, on_replies=False, scenes=40)
 
 _BY_MODEL = (
     (re.compile(r"(^|[/~])anthropic/"), ANTHROPIC),

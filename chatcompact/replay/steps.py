@@ -10,6 +10,8 @@ from chatcompact.providers.breakpoints import Breakpoint
 from chatcompact.providers.caches import Outline, Prefix, Rule
 from chatcompact.replay.script import Script
 
+_MARKS_WRITTEN = 3  # OpenAI only reads the earlier ones.
+
 
 class Block(NamedTuple):
     """A stretch of text. Two with one name start alike."""
@@ -59,7 +61,7 @@ def outlines(script: Script, steps: Sequence[Step], rule: Rule, *, marked: bool)
         if (step.memory, step.now) != memory:
             memory, head = (step.memory, step.now), _head(preamble, step)
             if breakpoint:
-                del head[1 : -1 - rule.lookback_blocks]  # Too far behind the memory's mark to be found.
+                del head[1 : -breakpoint.scenes - rule.lookback_blocks]  # Too far behind a mark to be found.
         inserts = list(step.recall.items())
         repeated = turn.length  # How many messages the next request repeats in place.
         if depth is not None:
@@ -73,7 +75,8 @@ def outlines(script: Script, steps: Sequence[Step], rule: Rule, *, marked: bool)
             while repeated > step.tail_start and not _takes_mark(script.chat[repeated - 1], breakpoint):
                 repeated -= 1
             earlier_inserts = inserts[: bisect_left(inserts, (repeated,))]
-            marks = [preamble, head[-2], _runs(script, head[-1], step.tail_start, repeated, earlier_inserts)[-1]]
+            lasting = _runs(script, head[-1], step.tail_start, repeated, earlier_inserts)[-1]
+            marks = [preamble, *head[1:-1][-breakpoint.scenes :], lasting][-_MARKS_WRITTEN:]
         yield Outline(head, tail, marks)
 
 
