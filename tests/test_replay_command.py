@@ -9,9 +9,6 @@ import subprocess
 
 import pytest
 from helpers import CARAVAN, CASES, run, story_rows, write_chat
-from typer.testing import CliRunner
-
-from chatcompact.cli.app import app
 
 SMALL = ("--budget", 1024)
 
@@ -21,15 +18,14 @@ def chat(tmp_path):
     return write_chat(tmp_path / "chats" / "ferry.jsonl", story_rows(61))
 
 
-def invoke(*arguments):
-    """The command's output, without the cost of a process."""
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.stderr
+def output_of(*arguments):
+    result = run(*arguments)
+    assert result.returncode == 0, result.stderr
     return result.stdout
 
 
 def report(*arguments):
-    return json.loads(invoke("replay", *SMALL, *arguments, "--json"))
+    return json.loads(output_of("replay", *SMALL, *arguments, "--json"))
 
 
 def test_the_report_fits_80_columns_says_what_it_counted_and_ends_with_advice(chat, monkeypatch):
@@ -46,21 +42,21 @@ def test_the_report_fits_80_columns_says_what_it_counted_and_ends_with_advice(ch
 def test_the_same_run_gives_the_same_figures_whatever_the_cache_holds(chat):
     first = report(chat)
     assert first["policies"]["chatcompact"]["summarizer_calls"] > 0
-    invoke("compact", chat, *SMALL)
+    output_of("compact", chat, *SMALL)
     assert report(chat) == first
 
 
 def test_a_budget_that_is_always_folding_is_not_advised_and_the_command_finds_a_better_one(chat):
     cramped = report(chat, "--budget", 512, "--chat-model", "claude-sonnet-5-6", "--note-depth", 2)
     assert "too small" in cramped["advice"]
-    better = json.loads(invoke(*shlex.split(cramped["command"])[1:], "--json"))
+    better = json.loads(output_of(*shlex.split(cramped["command"])[1:], "--json"))
     assert better["chat_model"] == "claude-sonnet-5-6" and better["note_depth"] == 2
     assert better["best_budget_tokens"] > 512
 
 
 def test_the_advice_on_a_long_chat_counts_a_models_notes_and_ends_with_the_proxys_command(tmp_path):
     chat = write_chat(tmp_path / "long.jsonl", story_rows(301))
-    fields = json.loads(invoke("replay", chat, "--chat-model", "anthropic/claude-sonnet-4.5", "--json"))
+    fields = json.loads(output_of("replay", chat, "--chat-model", "anthropic/claude-sonnet-4.5", "--json"))
     advised_usd = float(re.search(r"cost about \$([\d.]+\d)", fields["advice"])[1])
     ours = fields["policies"]["chatcompact"]
     assert advised_usd == pytest.approx(ours["total_usd"] + ours["model_notes_usd"], abs=0.005)
@@ -81,12 +77,12 @@ def test_the_advice_points_to_a_larger_budget_only_once_notes_are_cut_down(tmp_p
 
 
 def test_the_users_context_size_stands_beside_our_budget(chat):
-    lines = [line.split() for line in invoke("replay", chat, *SMALL, "--context", 65536).splitlines()]
+    lines = [line.split() for line in output_of("replay", chat, *SMALL, "--context", 65536).splitlines()]
     assert ["Token", "limit", "none", "65,536", "1,024", "1,024", "1,024"] in lines
 
 
 def test_the_advice_is_to_send_everything_while_notes_would_save_little():
-    assert json.loads(invoke("replay", CARAVAN, "--json"))["advice"].startswith("Send everything")
+    assert json.loads(output_of("replay", CARAVAN, "--json"))["advice"].startswith("Send everything")
 
 
 @pytest.mark.parametrize(
@@ -101,7 +97,7 @@ def test_the_chats_own_note_and_stored_thinking_are_billed(options, note):
 
 def test_csv_rows_add_up_to_the_json_totals(chat):
     policies = report(chat)["policies"]
-    rows = list(csv.DictReader(io.StringIO(invoke("replay", chat, *SMALL, "--csv"))))
+    rows = list(csv.DictReader(io.StringIO(output_of("replay", chat, *SMALL, "--csv"))))
     assert len(rows) == 30 * len(policies)
     for name, totals in policies.items():
         for field in ("sent_tokens", "cached_tokens", "folds", "total_usd"):
@@ -122,8 +118,8 @@ def test_replay_asks_no_model_and_counts_nothing_but_estimates_the_summaries(cha
     cold = report(chat, *options)["policies"]["chatcompact"]
     assert cold["summarizer_calls"] > 0 and cold["summarizer_usd"] > 0
     assert not model.requests
-    assert json.loads(invoke("stats", "--json"))["kinds"]["usage"]["entries"] == 0
-    invoke("compact", chat, *SMALL, *options)
+    assert json.loads(output_of("stats", "--json"))["kinds"]["usage"]["entries"] == 0
+    output_of("compact", chat, *SMALL, *options)
     warm = report(chat, *options)["policies"]["chatcompact"]
     assert warm["summarizer_usd"] == pytest.approx(cold["summarizer_usd"], rel=0.2)
 
@@ -134,7 +130,7 @@ def test_the_chats_own_model_can_be_billed_for_the_notes_with_no_address_or_key(
 
 
 def test_a_model_with_no_price_shows_unknown_until_it_is_given_one(chat, tmp_path):
-    output = invoke("replay", chat, *SMALL, "--chat-model", "mine", "--sweep", "--html", tmp_path / "page.html")
+    output = output_of("replay", chat, *SMALL, "--chat-model", "mine", "--sweep", "--html", tmp_path / "page.html")
     assert ["Total", *["unknown"] * 5] in [line.split() for line in output.splitlines()]
     assert "cost unknown" in (tmp_path / "page.html").read_text("utf-8")
     everything = report(chat, "--chat-model", "mine", "--prices", "mine=1/1/0")["policies"]["everything"]
@@ -168,14 +164,14 @@ def test_the_page_never_replaces_an_input(chat):
 def test_a_files_name_stays_text_in_a_spreadsheet(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_chat(tmp_path / "=1+1.jsonl", story_rows(3))
-    assert invoke("replay", "=1+1.jsonl", "--csv").splitlines()[1].startswith("'=1+1.jsonl,")
+    assert output_of("replay", "=1+1.jsonl", "--csv").splitlines()[1].startswith("'=1+1.jsonl,")
 
 
 def test_the_page_stands_alone_in_a_browser_and_a_files_name_stays_text(tmp_path):
     if not (browser := shutil.which("chromium")):
         pytest.skip("chromium is not on PATH")
     chat, page = write_chat(tmp_path / "a&amp;b.jsonl", story_rows(61)), tmp_path / "page.html"
-    invoke("replay", chat, *SMALL, "--html", page)
+    output_of("replay", chat, *SMALL, "--html", page)
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking".split()
     flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'browser'}"]
     flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []

@@ -1,69 +1,115 @@
 """Our own policy: the real `Compactor`'s prompt for every turn, read as sizes. No prompt is rendered.
 
-Summaries are counted at the turn that first needs them, so it does not matter which of them are stored already.
+A prompt is the same however the chat got there, so each core can play a stretch of a long chat. Summaries are counted
+at the turn that first needs them, so it does not matter which of them are stored already.
 """
 
-from collections.abc import Iterator
-from functools import cache
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from itertools import chain
+from typing import NamedTuple
 
+from chatcompact.chat import Chat
 from chatcompact.compactor import Compactor
 from chatcompact.memory.notes import Scene
 from chatcompact.memory.rendering import now_line, scene_text
+from chatcompact.memory.volumes import Spread
 from chatcompact.replay.calls import planned_calls
 from chatcompact.replay.script import Script
-from chatcompact.replay.steps import Block, Step
+from chatcompact.replay.steps import Block, Call, Step
 from chatcompact.results import Prompt
+from chatcompact.settings import Settings
+from chatcompact.store.scratch import ScratchStore
+
+_LEAST_STRETCH_TURNS = 200  # Fewer are played about as soon as another process could catch up with the chat.
 
 
-def our_steps(script: Script, compactor: Compactor) -> Iterator[Step]:
-    folds = _Folds(compactor)
-    embeds = bool(compactor.settings.embedding_url) and compactor.settings.recall
+class _Played(NamedTuple):
+    """One prompt, and the summaries that it needs, whether or not an earlier one needed them too."""
+
+    step: Step
+    folded_at: int
+    chapters: frozenset[str]
+    calls: Mapping[str, Call]  # By key.
+
+
+def our_steps(script: Script, compactor: Compactor, spread: Spread | None = None) -> list[Step]:
+    """With `spread`, a long chat is played in other processes."""
     lengths = [turn.length for turn in script.turns]
-    standing, last = Step(0), None
-    for length, prompt in zip(lengths, compactor.play(script.chat, lengths, overflow=True), strict=True):
-        step, folded = standing, standing.tail_start
-        if last is None or prompt.memory is not last.memory:
-            step = folds.step(prompt, folds=prompt.folded_at != (last.folded_at if last else 0))
-            standing = Step(step.tail_start, step.memory, step.now)
-        recall = {index: Block(*prompt.recall[index]) for index in sorted(prompt.recall)}
-        embedded_tokens = 0
-        if embeds and prompt.folded:
-            embedded_tokens = script.size(folded, prompt.folded) + script.size(length - 1, length)
-        yield step._replace(recall=recall, embedded_tokens=embedded_tokens)
-        last = prompt
+    parts = min(os.cpu_count() or 1, len(lengths) // _LEAST_STRETCH_TURNS)
+    if spread is None or parts < 2:
+        return list(_counted(script, compactor, _played(compactor, script.chat, lengths)))
+    compactor.compact(script.chat, overflow=True)  # What every stretch needs is then worked out once.
+    stretches = [lengths[part * len(lengths) // parts : (part + 1) * len(lengths) // parts] for part in range(parts)]
+    play = partial(_played_apart, compactor.settings, worked_out(compactor), script.chat)
+    return list(_counted(script, compactor, chain.from_iterable(spread(play, stretches))))
 
 
-class _Folds:
-    """Makes the step for each new memory, and knows what the earlier ones took."""
+def worked_out(compactor: Compactor) -> Mapping[str, bytes]:
+    """What a dry run has found out so far, such as sizes and offline notes."""
+    return compactor.store.written if isinstance(compactor.store, ScratchStore) else {}
 
-    def __init__(self, compactor: Compactor) -> None:
-        self._compactor = compactor
-        self._block = cache(self._scene_block)  # Most scenes outlive a fold.
-        self._noted: set[str] = set()  # Chapters.
-        self._asked: set[str] = set()  # Requests to a model.
 
-    def step(self, prompt: Prompt, *, folds: bool) -> Step:
-        memory, receipt = prompt.memory, prompt.receipt
-        scenes = [self._block(scene) for scene in (*memory.carried, *memory.scenes)]
-        now = Block(memory.now, self._compactor.tokenizer.count(now_line(memory.now)))
-        rest_tokens = prompt.memory_tokens - now.tokens - sum(scene.tokens for scene in scenes)
-        heading_and_pins = Block(tuple(memory.pins.values()), rest_tokens)
+def resumed(settings: Settings, entries: Mapping[str, bytes]) -> Compactor:
+    """A dry run that need not work these entries out again."""
+    compactor = Compactor(settings, dry_run=True)
+    for key, body in entries.items():
+        compactor.store.write(key, body)
+    return compactor
 
-        chapters = {source for scene in memory.scenes for source in scene.sources}
-        reused = len(chapters & self._noted)
-        requests = {key: each for key, each in (receipt.stored | receipt.unsent).items() if key not in self._asked}
-        self._noted |= chapters
-        self._asked.update(requests)
-        return Step(
-            prompt.folded,
-            (heading_and_pins, *scenes) if prompt.memory_tokens else (),
-            now,
-            folds=folds,
-            calls=planned_calls(self._compactor, requests),
-            summaries_made=len(requests) if self._compactor.endpoint else len(chapters) - reused,
-            summaries_reused=reused,
-        )
 
-    def _scene_block(self, scene: Scene) -> Block:
+def _played_apart(settings: Settings, entries: Mapping[str, bytes], chat: Chat, lengths: list[int]) -> list[_Played]:
+    return list(_played(resumed(settings, entries), chat, lengths))
+
+
+def _played(compactor: Compactor, chat: Chat, lengths: Sequence[int]) -> Iterator[_Played]:
+    @cache  # Most scenes outlive a fold.
+    def scene_block(scene: Scene) -> Block:
         text = f"{scene_text(scene)}\n"
-        return Block(text, self._compactor.tokenizer.count(text))
+        return Block(text, compactor.tokenizer.count(text))
+
+    memory, step, chapters = None, Step(0), frozenset[str]()
+    asked: set[str] = set()
+    for prompt in compactor.play(chat, lengths, overflow=True):
+        calls = {}
+        if prompt.memory is not memory:
+            memory, step = prompt.memory, _memory_step(compactor, prompt, scene_block)
+            chapters = frozenset(source for scene in memory.scenes for source in scene.sources)
+            requests = prompt.receipt.stored | prompt.receipt.unsent
+            requests = {key: request for key, request in requests.items() if key not in asked}
+            calls = dict(zip(requests, planned_calls(compactor, requests), strict=True))
+            asked.update(requests)
+        recall = {index: Block(each.text, each.tokens) for index, each in sorted(prompt.recall.items())}
+        yield _Played(step._replace(recall=recall), prompt.folded_at, chapters, calls)
+
+
+def _memory_step(compactor: Compactor, prompt: Prompt, scene_block: Callable[[Scene], Block]) -> Step:
+    memory = prompt.memory
+    scenes = [scene_block(scene) for scene in (*memory.carried, *memory.scenes)]
+    now = Block(memory.now, compactor.tokenizer.count(now_line(memory.now)))
+    rest_tokens = prompt.memory_tokens - now.tokens - sum(scene.tokens for scene in scenes)
+    heading_and_pins = Block(tuple(memory.pins.values()), rest_tokens)
+    return Step(prompt.folded, (heading_and_pins, *scenes) if prompt.memory_tokens else (), now)
+
+
+def _counted(script: Script, compactor: Compactor, played: Iterable[_Played]) -> Iterator[Step]:
+    """Each turn's step, with the summaries and embeddings that no earlier turn has paid for."""
+    embeds = bool(compactor.settings.embedding_url) and compactor.settings.recall
+    noted: set[str] = set()
+    asked: set[str] = set()
+    last_folded_at = last_tail_start = 0
+    for turn, (step, folded_at, chapters, calls) in zip(script.turns, played, strict=True):
+        new_calls = [call for key, call in calls.items() if key not in asked]
+        asked.update(calls)
+        if folded_at != last_folded_at or new_calls:
+            reused = len(chapters & noted)
+            noted |= chapters
+            made = len(new_calls) if compactor.endpoint else len(chapters) - reused
+            folds = folded_at != last_folded_at
+            step = step._replace(folds=folds, calls=new_calls, summaries_made=made, summaries_reused=reused)
+        if embeds and step.tail_start:
+            question_tokens = script.size(turn.length - 1, turn.length)
+            step = step._replace(embedded_tokens=script.size(last_tail_start, step.tail_start) + question_tokens)
+        yield step
+        last_folded_at, last_tail_start = folded_at, step.tail_start

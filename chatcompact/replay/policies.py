@@ -4,7 +4,7 @@ Ours is played through the real `Compactor`. The others follow from message size
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from chatcompact.compactor import Compactor
@@ -21,7 +21,7 @@ _TUTORIAL_KEEP_MESSAGES = 5
 class Policy:
     name: str
     title: str
-    steps: Callable[[Script, Compactor], Iterator[Step]]
+    steps: Callable[[Script, Compactor], Iterable[Step]]
     simulated: bool = False
 
 

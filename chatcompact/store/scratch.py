@@ -10,16 +10,16 @@ class ScratchStore:
     def __init__(self, store: Store) -> None:
         self.location = store.location
         self._store = store
-        self._written: dict[str, bytes] = {}
+        self.written: dict[str, bytes] = {}
 
     def read(self, key: str) -> bytes | None:
-        return self._written.get(key) or self._store.read(key)
+        return self.written.get(key) or self._store.read(key)
 
     def write(self, key: str, body: bytes) -> None:
-        self._written[key] = body
+        self.written[key] = body
 
     def delete(self, key: str) -> None:
-        self._written.pop(key, None)
+        self.written.pop(key, None)
 
     def touch(self, keys: Iterable[str]) -> None:
         """Nothing expires here."""

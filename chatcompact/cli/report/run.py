@@ -1,8 +1,9 @@
 """Replay each chat, and put out the report in the form that was asked for."""
 
+import math
 import shutil
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,11 +16,14 @@ from chatcompact.cli.report.sections import Grid, scope, sections, title
 from chatcompact.cli.report.terms import Report, Terms, dry_compactor
 from chatcompact.cli.sources import Source, check_targets, find_sources, write_file
 from chatcompact.cli.terminal import as_json, print_table, say, show, table
-from chatcompact.replay.comparing import SWEEP_BUDGETS_TOKENS, Sweep
+from chatcompact.cli.workers import Cores
+from chatcompact.compactor import Compactor
+from chatcompact.replay.comparing import SWEEP_BUDGETS_TOKENS
 from chatcompact.replay.extras import extras_of
-from chatcompact.replay.playing import Replay, our_totals, replay
+from chatcompact.replay.ours import resumed, worked_out
+from chatcompact.replay.playing import our_totals, replay
 from chatcompact.replay.policies import OURS
-from chatcompact.replay.script import Script, script_of
+from chatcompact.replay.script import script_of
 
 _WIDTH = 80
 
@@ -50,30 +54,34 @@ def run_replay(terms: Terms, *, sweep: bool, json: bool, csv: bool, html: Path |
 
     if csv:
         show(CSV_HEADING)
-    run_batch(
-        sources, partial(_report, terms, sweep), put, finish, include_hidden=terms.billing.include_hidden, json=json
-    )
+    with Cores() as cores:
+        job = partial(_report, terms, sweep, cores if len(sources) == 1 else None)  # Else each core has its own chats.
+        run_batch(sources, job, put, finish, include_hidden=terms.billing.include_hidden, json=json)
 
 
-def _report(terms: Terms, sweep: bool, source: Source, chat: Chat) -> Report:
-    compactor = dry_compactor(terms.settings)
+def _report(terms: Terms, sweep: bool, cores: Cores | None, source: Source, chat: Chat) -> Report:
+    compactor = dry_compactor(terms.settings, cores.spread if cores else map)
+    spread = cores.map if cores else None
     extras = extras_of(source.rows(), compactor.tokenizer.count)
     extras = replace(extras, note=extras.note.changed(terms.billing.note_tokens, terms.billing.note_depth))
     script = script_of(chat, compactor, extras)
-    played = replay(script, compactor, terms.services)
+    played = replay(script, compactor, terms.services, spread)
     with compactor.editing(chat) as editor:
         notices = list(source.warnings(editor.receipt.notices))
-    return Report(source.name, played, _sweep(script, played, terms) if sweep else {}, notices)
+    totals = {}
+    if sweep:
+        totals[played.budget_tokens] = played.bills[OURS].totals
+        for other in _other_budgets(compactor, terms):
+            if other.budget_tokens not in totals:  # The user's context may have held it down.
+                totals[other.budget_tokens] = our_totals(script, other, terms.services, spread)
+    return Report(source.name, played, dict(sorted(totals.items())), notices)
 
 
-def _sweep(script: Script, played: Replay, terms: Terms) -> Sweep:
-    totals = {played.budget_tokens: played.bills[OURS].totals}
-    most_tokens = terms.services.chat.tariff.context_tokens
+def _other_budgets(compactor: Compactor, terms: Terms) -> Iterator[Compactor]:
+    most_tokens = terms.services.chat.tariff.context_tokens or math.inf
     for budget in SWEEP_BUDGETS_TOKENS:
-        compactor = dry_compactor(replace(terms.settings, budget=budget))  # The user's context may hold it down.
-        if compactor.budget_tokens not in totals and not (most_tokens and budget >= most_tokens):
-            totals[compactor.budget_tokens] = our_totals(script, compactor, terms.services)
-    return dict(sorted(totals.items()))
+        if budget < most_tokens:
+            yield resumed(replace(compactor.settings, budget=budget), worked_out(compactor))
 
 
 def _print(reports: Sequence[Report], terms: Terms) -> None:

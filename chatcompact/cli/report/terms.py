@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from chatcompact.compactor import Compactor
+from chatcompact.memory.volumes import Spread
 from chatcompact.pipeline.limits import card_tokens
 from chatcompact.providers.caches import rule_for
 from chatcompact.providers.prices import Prices
@@ -71,10 +72,10 @@ def terms_for(paths: Sequence[str], settings: Settings, billing: Billing) -> Ter
     )
 
 
-def dry_compactor(settings: Settings) -> Compactor:
+def dry_compactor(settings: Settings, spread: Spread = map) -> Compactor:
     if settings.model == SAME_MODEL:
         settings = replace(settings, model=settings.chat_model, base_url=upstream_of(settings.chat_model))
-    return Compactor(settings, dry_run=True)
+    return Compactor(settings, dry_run=True, spread=spread)
 
 
 def upstream_of(model: str) -> str:
