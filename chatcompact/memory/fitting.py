@@ -10,7 +10,7 @@ from chatcompact.memory.rendering import now_line, scene_heading, scene_text
 from chatcompact.memory.selecting import select
 from chatcompact.tokens import Count
 
-_LEAST_SCENE_TOKENS = 300  # Neighbours share a heading until they have this much room between them.
+_LEAST_SCENE_TOKENS = 500  # Neighbours share a heading until they have this much room between them.
 _TOKENS_FOR_EACH_NAME = 80
 _MOST_NAMES = 4
 _STATUS_LIFE_MESSAGES = 100  # An older status block no longer describes *now*.

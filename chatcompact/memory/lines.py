@@ -3,7 +3,7 @@
 Teshka: "Wear those whenever the sun is up."
 "We leave at the second bell."
 *The steward presses his own goggles on you.*
-Ansel: *I put them on.*
+Ansel: *I put them on.* Thanks, these will do.
 """
 
 import re
@@ -13,6 +13,8 @@ from chatcompact.memory.notes import Note
 from chatcompact.text.sentences import Sentence
 from chatcompact.text.words import has_han
 
+GAP = "…"  # Starts a line that leans on one that is not there.
+
 _OPENER = re.compile(
     r"(?:(?:oh|ah|um|uh|well|hey|hi|wow|ha|haha|lol|ok|okay|so|now|anyway|honestly|actually|besides|by the way|"
     r"of course|look|listen|thanks|yeah|yep|all right|you know|i mean)(?-i: [A-Z][a-z]{2,})?[,!.]++ ++"
@@ -20,15 +22,21 @@ _OPENER = re.compile(
     re.IGNORECASE,
 )
 _STOPS = tuple(".!?…。！？～~)）।")
-_FIRST_PERSON = re.compile(r"^[a-z]|\b(?:I|[Mm]y|me|[Ww]e|[Oo]ur|us)\b|我")  # "*pays him*" leaves out its "I".
+_CLOSERS = "\"”」』’'"
+_FIRST_PERSON = re.compile(r"^…?[a-z]|\b(?:I|[Mm]y|me|[Ww]e|[Oo]ur|us)\b|我")  # "*pays him*" leaves out its "I".
 _JOINTS = {'""': " ", "**": " ", "”“": ""}  # What stands between two sentences that share their marks.
 
 
-def quote(sentence: Sentence, weight: float, message: int) -> Note:
-    """Speech goes in quotation marks and narration between stars. Narration needs a name only to say who "I" is."""
+def quote(sentence: Sentence, weight: float, message: int, *, is_prose: bool = True) -> Note:
+    """Narration goes between stars, and needs a name only to say who "I" is.
+
+    Speech goes in quotation marks, unless it has a name and its message is not prose and so had none either.
+    """
     text = tidied(sentence.text)
     if not sentence.spoken:
         return Note(f"*{text}*", weight, sentence.speaker if _FIRST_PERSON.search(text) else "", message)
+    if sentence.speaker and not is_prose:
+        return Note(text, weight, sentence.speaker, message)
     return Note(f"“{text}”" if has_han(text) else f'"{text}"', weight, sentence.speaker, message)
 
 
@@ -37,7 +45,7 @@ def tidied(text: str) -> str:
     if (opener := _OPENER.match(text)) and opener.end() < len(text):
         text = text[opener.end()].upper() + text[opener.end() + 1 :]
     text = text.strip(" ,;:，；：、") or text
-    if text.endswith(_STOPS):
+    if text.rstrip(_CLOSERS).endswith(_STOPS):
         return text
     return text + ("。" if has_han(text) else ".")
 

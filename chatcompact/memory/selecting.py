@@ -17,17 +17,17 @@ from chatcompact.text.lexicon import announces_change, figures
 from chatcompact.text.words import is_scrap, names, terms
 from chatcompact.tokens import Count, rough_tokens
 
-VERSION = 2  # Part of every key: raise it when the choice of lines changes.
+VERSION = 3  # Part of every key: raise it when the choice of lines changes.
 WRITTEN_WEIGHT = 5.0  # A model's line outranks a quoted one.
 KEPT_WEIGHT = 1000.0  # What the user wrote outranks everything.
 
 # In log-odds, like a note's weight.
 WEIGHTS = {
-    "quoted size": -2.0,  # A long quoted line is often only wordier,
-    "written size": -1.0,  # but a long written one says more.
-    "new words": 0.8,
+    "written size": -1.0,  # A quoted line's weight allows for its size already.
+    "new words": 1.1,
     "known name": -1.2,  # A chapter takes every name for new, which few are.
     "thread": 0.5,
+    "digression": -2.5,  # A scene full of names that never come up again, such as talk about films.
     "scrap": -1.5,  # "Suits me fine."
     "tally": -3.0,  # "Four, nine, twelve, so 23."
     "change": 1.0,  # "The fair is pushed back to the ninth."
@@ -35,7 +35,7 @@ WEIGHTS = {
     "repeat": -5.0,
 }
 
-_CANDIDATES = 4  # Lines are weighed against each other until there are about this many times more than fit.
+_CANDIDATES = 3  # Lines are weighed against each other until there are about this many times more than fit.
 _LINE_TOKENS = 20
 _LABEL_TOKENS = 6  # About what a line takes besides its words.
 _LEAST_CANDIDATES = 40
@@ -44,6 +44,7 @@ _NOVELTY_LEFT = 0.3  # Of a word's, each time that it is kept.
 _THREAD_LEFT = 0.8  # Likewise, of what a name adds.
 _THREAD_SCENES = 3  # A name in more scenes than this adds to a line, and one in fewer takes from it.
 _MOST_THREAD_SCENES = 8
+_SPARE_STRANGERS = 3  # How many more passing names than usual a scene may have and still be story.
 _USUAL_CROWDING = 4  # Notes are this many times their allowance before threads count at all.
 _RARE_LINES = 5  # Two figures are for the same thing only if they share a word that few other lines have.
 _REPEAT_SHARE = 0.7  # A line with this much of its words in one that is kept says the same.
@@ -77,7 +78,7 @@ class _Line:
 
 def select(scenes: Sequence[Scene], allowance_tokens: int, count: Count) -> list[Scene]:
     """What is left of each scene. Rendered, with a line break after each line, they fit the allowance."""
-    ranking = _Ranking(scenes, allowance_tokens, count)
+    ranking = _Ranking(scenes, allowance_tokens)
     page = _Page(allowance_tokens, count)
     misfits = 0
     while misfits < _MOST_MISFITS and (line := ranking.best()):
@@ -116,10 +117,10 @@ class _Page:
 class _Ranking:
     """Hands out the best line that is left. Each one that is kept changes the worth of the others."""
 
-    def __init__(self, scenes: Sequence[Scene], allowance_tokens: int, count: Count) -> None:
+    def __init__(self, scenes: Sequence[Scene], allowance_tokens: int) -> None:
         texts = ["\n".join(note.text for note in scene.notes) for scene in scenes]
         language = language_of(" ".join(texts[:10]))
-        self._lines = _candidates(scenes, allowance_tokens, count, language)
+        self._lines = _candidates(scenes, allowance_tokens, language)
         self._waiting = set(range(len(self._lines)))
         self._holders: defaultdict[str, list[int]] = defaultdict(list)
         for number, line in enumerate(self._lines):
@@ -132,6 +133,7 @@ class _Ranking:
         named = [set(names(text)) for text in texts]
         self._threads = _threads(named, sum(map(rough_tokens, texts)) / max(1, allowance_tokens))
         _discount_known_names(self._lines, named)
+        _discount_digressions(self._lines, named)
         self._queue = [(-self._worth(line), number) for number, line in enumerate(self._lines)]
         heapq.heapify(self._queue)
 
@@ -183,7 +185,7 @@ class _Ranking:
         return line.worth + WEIGHTS["new words"] * log1p(new_words) + thread
 
 
-def _candidates(scenes: Sequence[Scene], allowance_tokens: int, count: Count, language: str) -> list[_Line]:
+def _candidates(scenes: Sequence[Scene], allowance_tokens: int, language: str) -> list[_Line]:
     """The weightiest notes, in order."""
     wanted = max(_LEAST_CANDIDATES, _CANDIDATES * allowance_tokens // _LINE_TOKENS)
     weights = heapq.nlargest(wanted, [note.weight for scene in scenes for note in scene.notes])
@@ -192,8 +194,8 @@ def _candidates(scenes: Sequence[Scene], allowance_tokens: int, count: Count, la
         for place, note in enumerate(scene.notes):
             if note.weight >= weights[-1]:
                 line = _Line(number, place, note, language)
-                for_size = WEIGHTS["written size" if note.message is None else "quoted size"]
-                line.worth += for_size * log(count(note.text) + _LABEL_TOKENS)
+                if note.message is None:
+                    line.worth += WEIGHTS["written size"] * log(rough_tokens(note.text) + _LABEL_TOKENS)
                 lines.append(line)
     return lines
 
@@ -206,6 +208,14 @@ def _discount_known_names(lines: Sequence[_Line], named: Sequence[set[str]]) -> 
     for line in lines:
         if all(first_scenes[name] < line.scene for name in line.names):
             line.worth += WEIGHTS["known name"] * min(2, len(line.names))
+
+
+def _discount_digressions(lines: Sequence[_Line], named: Sequence[set[str]]) -> None:
+    spread = Counter(chain.from_iterable(named))
+    strangers = [sum(spread[name] < _THREAD_SCENES for name in found) for found in named]
+    usual = sorted(strangers)[len(strangers) // 2] if strangers else 0
+    for line in lines:
+        line.worth += WEIGHTS["digression"] * log(max(1, strangers[line.scene] / (usual + _SPARE_STRANGERS)))
 
 
 def _threads(named: Sequence[set[str]], crowding: float) -> dict[str, float]:

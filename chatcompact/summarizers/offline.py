@@ -13,21 +13,24 @@ from math import exp, log
 from operator import attrgetter, itemgetter
 
 from chatcompact.memory.chapters import Chapter
-from chatcompact.memory.lines import join_sentences, quote, render, tidied
+from chatcompact.memory.lines import GAP, join_sentences, quote, render, tidied
 from chatcompact.memory.notes import Note, Scene
 from chatcompact.text.cast import Context
-from chatcompact.text.salience import SLIGHT, scorer
-from chatcompact.text.sentences import Sentence
+from chatcompact.text.salience import SLIGHT, weigh
+from chatcompact.text.sentences import Sentence, marks_speech
 from chatcompact.text.voices import with_speakers
 from chatcompact.text.words import has_han
 
-VERSION = 3  # Part of every key: raise it when the notes change.
+VERSION = 4  # Part of every key: raise it when the notes change.
 
-_KEPT_SHARE = 0.25
+_KEPT_SHARE = 0.3
 _LEAST_CHARACTERS = 600
 _MOST_CAST = 5
 _CLOSING_MESSAGES = 4
-_RUNNER_UP_WEIGHT = -0.9  # A message seldom holds more than one fact, and its best sentence is likeliest to.
+_SIZE_WEIGHT = -2.0  # A long sentence is often only wordier.
+_RANK_WEIGHT = -0.7  # Every chapter has something that matters, and none has twenty such things.
+_USUAL_BYTES = 100
+_LABEL_BYTES = 24
 _LOOSE_END_WEIGHT = -1.0  # For a "She pays." whose "she" cannot be brought along. Its scene's cast may still tell.
 _POINTS_BACK = re.compile(
     r"(?i:(?:(?:and|but|then|so) )?(?:s?he|his|her|its?|they|their)\b)|(?:That|Those)(?: is| was| are|['’]s) [a-z]"
@@ -42,14 +45,24 @@ _WISH = re.compile(
 def take_notes(chapter: Chapter, context: Context) -> Scene:
     """Follows from its arguments alone, so that it can be cached and run on any core."""
     messages = with_speakers(chapter.passages, context)
-    weights = scorer().weigh(messages)
+    weights = list(map(_for_their_size, messages, weigh(messages)))
     characters = sum(len(passage.text) for passage in chapter.passages)
     least = _least_weight(messages, weights, max(_LEAST_CHARACTERS, _KEPT_SHARE * characters))
     notes: list[Note] = []
     for turn, message in enumerate(messages):
-        notes += _notes(message, weights[turn], least, chapter.start + turn)
+        kept = _kept(message, weights[turn], least)
+        is_prose = bool(kept) and marks_speech(chapter.passages[turn].text)
+        notes += (quote(sentence, weight, chapter.start + turn, is_prose=is_prose) for sentence, weight in kept)
     now = _now(messages[-_CLOSING_MESSAGES:], weights[-_CLOSING_MESSAGES:])
-    return Scene(chapter.start, chapter.stop, (chapter.id,), tuple(notes), now, cast=_cast(messages))
+    return Scene(chapter.start, chapter.stop, (chapter.id,), _ranked(notes), now, cast=_cast(messages))
+
+
+def _for_their_size(message: list[Sentence], weights: list[float]) -> list[float]:
+    return [weight + _for_size(sentence.text) for sentence, weight in zip(message, weights, strict=True)]
+
+
+def _for_size(text: str) -> float:
+    return _SIZE_WEIGHT * log((len(text.encode()) + _LABEL_BYTES) / _USUAL_BYTES)
 
 
 def _least_weight(messages: Sequence[list[Sentence]], weights: Sequence[list[float]], room: float) -> float:
@@ -62,30 +75,38 @@ def _least_weight(messages: Sequence[list[Sentence]], weights: Sequence[list[flo
     return 2 * SLIGHT
 
 
-def _notes(message: list[Sentence], weights: list[float], least: float, index: int) -> list[Note]:
+def _kept(message: list[Sentence], weights: list[float], least: float) -> list[tuple[Sentence, float]]:
     """A "She pays ninety marks." is kept together with the "That's Madam Orsolo." before it."""
     kept: dict[int, tuple[Sentence, float]] = {}
     for place, weight in enumerate(weights):
         if weight < least or message[place].is_tag:
             continue
         sentence = message[place]
-        if _POINTS_BACK.match(sentence.text):
+        if _leans_back(sentence):
             before = _referent(message, place)
             if before is None:
+                # The gap shows, so that its "she" is not taken for whoever stands before it in the notes.
+                sentence = sentence._replace(text=GAP + sentence.text)
                 weight += _LOOSE_END_WEIGHT
             elif weights[before] > weight + 1 and least > SLIGHT:
                 continue  # It would only weigh the better sentence down.
             else:
                 sentence = sentence._replace(text=join_sentences([tidied(message[before].text), sentence.text]))
-                weight = log(exp(weight) + exp(weights[before]))
+                odds = [exp(weights[each] - _for_size(message[each].text)) for each in (before, place)]
+                weight = log(sum(odds)) + _for_size(sentence.text)
                 kept.pop(before, None)
         kept[place] = sentence, weight
-    ranked = sorted([-weight for _, weight in kept.values()])
-    notes = []
-    for sentence, weight in kept.values():
-        for_rank = _RUNNER_UP_WEIGHT * log(1 + bisect_left(ranked, -weight))
-        notes.append(quote(sentence, round(weight + for_rank, 1), index))
-    return notes
+    return list(kept.values())
+
+
+def _ranked(notes: list[Note]) -> tuple[Note, ...]:
+    """The notes, each weighed down by how many others are better."""
+    weights = sorted(note.weight for note in notes)
+    ranked = []
+    for text, weight, speaker, message in notes:
+        rank = len(weights) - bisect_left(weights, weight)
+        ranked.append(Note(text, round(weight + _RANK_WEIGHT * log(rank), 1), speaker, message))
+    return tuple(ranked)
 
 
 def _referent(message: list[Sentence], place: int) -> int | None:
@@ -94,8 +115,13 @@ def _referent(message: list[Sentence], place: int) -> int | None:
     for before in reversed(range(max(0, place - 2), place)):
         other = message[before]
         if (other.spoken, other.paragraph, other.speaker) == (sentence.spoken, sentence.paragraph, sentence.speaker):
-            return None if other.is_tag or _POINTS_BACK.match(other.text) else before
+            return None if other.is_tag or _leans_back(other) else before
     return None
+
+
+def _leans_back(sentence: Sentence) -> bool:
+    """Like "She pays.", or the "says Pell, and bows." that follows a speech."""
+    return bool(_POINTS_BACK.match(sentence.text)) or (sentence.text[0].islower() and not sentence.speaker)
 
 
 def _cast(messages: Sequence[list[Sentence]]) -> tuple[str, ...]:

@@ -88,6 +88,8 @@ VAGUENESS = WordClass(
 )
 BEING = WordClass("is are was were", "是")
 OWNING = WordClass("my our mine", "我的 我家 我们的 咱们")
+LISTENER = WordClass("you your", "你 您")
+NEWCOMERS = WordClass("a an", "一个 一只 一位 一种 一把 一条 一家 有个")  # They bring something into the story.
 REVISIONS = WordClass(
     "instead change raise longer anymore postpone cancel replace switch rename promote appoint henceforth",
     "改 换 涨 降 提前 推迟 推到 如今 从今 往后 不再 任命",
@@ -99,7 +101,8 @@ DICE = WordClass(
 )
 ADVERTS = WordClass(
     """ooc subscribe subscriber subs giveaway sponsor merch donate donation charity website patreon discord twitch
-    twitter youtube livestream episode viewer chatroom fans""",
+    twitter youtube livestream episode viewer chatroom fans podcast hashtag stream broadcast online shipping winner
+    audience announcement convention""",
     "订阅 点赞 抽奖 赞助 打赏 直播 粉丝 题外话",
 )
 # What plots turn on. It tells a recap's lines from the details that memory also keeps.
@@ -128,6 +131,8 @@ WORD_CLASSES = {
     "vagueness": VAGUENESS,
     "being": BEING,
     "owning": OWNING,
+    "listener": LISTENER,
+    "newcomers": NEWCOMERS,
     "revisions": REVISIONS,
     "dice": DICE,
     "adverts": ADVERTS,

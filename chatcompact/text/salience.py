@@ -6,51 +6,59 @@ The score is a plain sum of weights. benchmarks/train_salience.py fits them to t
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
+from itertools import chain
 from math import fsum, log, log1p
 
-from chatcompact.text.lexicon import ADVERTS, DICE, WORD_CLASSES
+from chatcompact.text.lexicon import ADVERTS, WORD_CLASSES
 from chatcompact.text.sentences import Sentence
 from chatcompact.text.words import PAST_FORMS, SMALL_CHARACTERS, SMALL_WORDS, has_han, names, stem, words
 
 TRAINED_WEIGHTS = {
-    "base": -9.25,
-    "spoken": 2.02,
-    "question": -1.25,
-    "before a tag": 0.94,
-    "first paragraph": -1.10,
-    "last paragraph": -1.41,
-    "last words": -0.73,
-    "first gesture": -0.55,
-    "words heard": 0.37,
-    "fresh words": 1.74,
-    "new name": 1.42,
-    "more names": 1.08,
-    "title": 0.41,
-    "digits": 0.71,
-    "numbers": 0.81,
-    "times": 0.40,
-    "kin": 0.30,
-    "naming": 0.85,
-    "bonds": 0.21,
-    "changes": 0.23,
+    "base": -9.40,
+    "spoken": 1.86,
+    "question": -1.12,
+    "before a tag": 1.11,
+    "first paragraph": -0.99,
+    "last paragraph": -1.27,
+    "last words": -0.53,
+    "first gesture": -0.51,
+    "words heard": 0.38,
+    "fresh words": 1.73,
+    "speech goes on": 0.39,
+    "name": -0.06,
+    "compound": 1.27,
+    "past tense": -0.03,
+    "listener": 0.11,
+    "newcomers": 0.24,
+    "new name": 1.43,
+    "more names": 1.04,
+    "title": 0.48,
+    "digits": 0.80,
+    "numbers": 0.77,
+    "times": 0.39,
+    "kin": 0.31,
+    "naming": 0.88,
+    "bonds": 0.22,
+    "changes": 0.21,
     "particulars": 0.32,
-    "gestures": -0.37,
-    "pleasantries": -0.25,
-    "fillers": -0.43,
-    "likenesses": -0.20,
-    "vagueness": -0.37,
+    "gestures": -0.38,
+    "pleasantries": -0.29,
+    "fillers": -0.46,
+    "likenesses": -0.25,
+    "vagueness": -0.35,
     "being": 0.36,
-    "owning": 0.61,
+    "owning": 0.62,
     "revisions": 0.69,
 }
-# The stories that we train on have no table talk, so these are set by judgement.
+# The stories that we train on are role-play with no table talk, so the rest is set by judgement.
 TABLE_TALK_WEIGHTS = {
-    "move": -0.7,  # A player's "I open the door.", which only looks like speech.
     "cue": -1.0,  # A short message among long ones, which mostly prompts the next.
-    "dice": -1.0,
+    "dice": -1.5,
     "adverts": -1.5,
-    "amid table talk": -0.3,  # For each such word in the messages around, beyond what chance would put there.
+    "amid adverts": -0.8,  # For each such word in the messages around, beyond what chance would put there.
 }
+# Added where nobody narrates. There people tell each other their news, and answer it with kind words.
+PLAIN_TALK_WEIGHTS = {"name": 0.8, "fresh words": -0.4, "times": 0.5, "changes": 0.3, "past tense": 0.3, "newcomers": 0.3, "listener": -0.8}
 
 SLIGHT = -20.0  # The weight of a sentence that was not worth weighing.
 
@@ -60,14 +68,12 @@ _FEW_WORDS = 30
 _MANY_SENTENCES = 6
 _MANY_PARAGRAPHS = 4
 _MOST_FOR_WORDS = 3.0  # A string of numbers is not ten times a fact.
-_TABLE_TALK = frozenset(f"{DICE.english} {ADVERTS.english}".split())
-_CHANCE_SIGNS = 3
-_MOST_SIGNS = 9
+_PLAIN_TALK_SHARE = 0.9
+_ADVERTS = frozenset(ADVERTS.english.split())
+_CHANCE_SIGNS = 1
+_MOST_SIGNS = 6
 _MOST_KNOWN_WORDS = 100_000
-_MOVE = re.compile(
-    r"I (?!(?:am|was|have|had|can|do|will|owe|promise|swear|love|like|hate|want|need|[a-z]+ed|[a-z]+n['’]t)\b"
-    rf"|(?:{'|'.join(PAST_FORMS)}|just|also|never|recently)\b)|I'm (?:gonna|going to) |我(?![的们是叫姓家有爹娘爸妈])"
-)
+_COMPOUND = re.compile("-(?<=[a-z]-)[a-z]")
 _TITLE = re.compile('["“《‘「『](?<=[ \\w].)')
 _SMALL = SMALL_WORDS.union(SMALL_CHARACTERS, "，。！？、：；…")
 
@@ -76,7 +82,7 @@ class _WordWeights(dict[str, float]):
     """Each English word's weight, worked out when it is first met."""
 
     def __init__(self, weights: Mapping[str, float]) -> None:
-        self._digits = weights["digits"]
+        self._weights = weights
         self._by_stem = {}
         for name, kind in WORD_CLASSES.items():
             for word in kind.english.split():
@@ -85,7 +91,11 @@ class _WordWeights(dict[str, float]):
     def __missing__(self, word: str) -> float:
         if len(self) > _MOST_KNOWN_WORDS:
             self.clear()
-        weight = self._digits if word[0].isdigit() else self._by_stem.get(stem(word) or word, 0.0)
+        weight = self._by_stem.get(stem(word) or word, 0.0)
+        if word[0].isdigit():
+            weight = self._weights["digits"]
+        elif word in PAST_FORMS or (word.endswith("ed") and len(word) > 4):
+            weight += self._weights["past tense"]
         self[word] = weight
         return weight
 
@@ -100,11 +110,11 @@ class Scorer:
         heard = set(_SMALL)
         longest = max(map(len, messages), default=0)
         weighed = [self._weigh_message(message, heard, longest) for message in messages]
-        signs = min(len(heard & _TABLE_TALK), _MOST_SIGNS) - _CHANCE_SIGNS
+        signs = min(len(heard & _ADVERTS), _MOST_SIGNS) - _CHANCE_SIGNS
         if signs <= 0:
             return weighed
-        for_table_talk = signs * self._weights["amid table talk"]
-        return [[weight + for_table_talk for weight in some] for some in weighed]
+        for_adverts = signs * self._weights["amid adverts"]
+        return [[weight + for_adverts for weight in some] for some in weighed]
 
     def _weigh_message(self, message: Sequence[Sentence], heard: set[str], longest: int) -> list[float]:
         least_bytes = _SLIGHT_BYTES if len(message) >= _MANY_SENTENCES else 0
@@ -131,7 +141,10 @@ class Scorer:
         if paragraph == last:
             return self._weights["last paragraph"]
         if spoken:
-            return self._weights["last words"] * (message[place + 1].paragraph != paragraph)
+            following = message[place + 1]
+            if following.paragraph != paragraph:
+                return self._weights["last words"]
+            return self._weights["speech goes on"] * following.spoken
         return self._weights["first gesture"] * (message[place - 1].paragraph != paragraph)
 
     def wording(self, sentence: Sentence, heard: set[str]) -> float:
@@ -145,6 +158,7 @@ class Scorer:
             for_words += fsum(map(self._chinese_weights.__getitem__, set(_chinese_word().findall(text))))
             found = set(text)
         elif named := names(text):
+            weight += weights["name"]
             weight += weights["new name"] * (not heard.issuperset(named))
             weight += weights["more names"] * (len(named) > 1)
         before = len(heard)
@@ -153,8 +167,8 @@ class Scorer:
         weight += for_words if for_words < _MOST_FOR_WORDS else _MOST_FOR_WORDS
         if sentence.spoken:
             weight += weights["spoken"]
-            if text[0] in "I我" and _MOVE.match(text):
-                weight += weights["move"]
+        if "-" in text and _COMPOUND.search(text):
+            weight += weights["compound"]
         if text[-1] in "?？":
             weight += weights["question"]
         elif text[-1] == ",":
@@ -168,14 +182,24 @@ class Scorer:
         return {word: self._weights[name] for name, kind in WORD_CLASSES.items() for word in kind.chinese.split()}
 
 
-@cache
-def scorer() -> Scorer:
-    return Scorer(TRAINED_WEIGHTS | TABLE_TALK_WEIGHTS)
+def weigh(messages: Sequence[Sequence[Sentence]]) -> list[list[float]]:
+    """A weight for each sentence of a chapter's messages."""
+    spoken = [sentence.spoken for sentence in chain.from_iterable(messages)]
+    return _scorer(is_plain_talk=sum(spoken) > _PLAIN_TALK_SHARE * len(spoken)).weigh(messages)
 
 
 def weight_of(sentence: Sentence) -> float:
     """From its wording alone."""
-    return scorer().wording(sentence, set(_SMALL))
+    return _scorer(is_plain_talk=False).wording(sentence, set(_SMALL))
+
+
+@cache
+def _scorer(*, is_plain_talk: bool) -> Scorer:
+    weights = TRAINED_WEIGHTS | TABLE_TALK_WEIGHTS
+    if is_plain_talk:
+        for name, extra in PLAIN_TALK_WEIGHTS.items():
+            weights[name] += extra
+    return Scorer(weights)
 
 
 @cache
