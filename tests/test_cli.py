@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -191,9 +192,11 @@ def test_forget_removes_a_chat_and_spares_what_its_branch_shares(tmp_path, home)
     run("summarize", parent, branch, CASES / "single.jsonl")
     run("compact", parent, "--next", "What did Iven scratch on the wall?")
     renamed = parent.rename(tmp_path / "renamed.jsonl")
-    assert "thumbprint" in stored_text(home)
+    late_words = set(re.findall("[a-z]{8,}", record("summarize", renamed)["chapters"][-1]["text"]))
+    word = max(word for word in late_words if word not in branch.read_text("utf-8"))
+    assert word in stored_text(home)
     run("cache", "forget", renamed)
-    assert "thumbprint" not in stored_text(home)
+    assert word not in stored_text(home)
     assert record("summarize", branch)["summarizer_calls"] == 0
 
 

@@ -134,7 +134,7 @@ def test_the_embedded_summariser_invents_nothing_and_keeps_the_order(path):
     chat = read_chat(path)
     for part in Compactor().summarize(chat).parts:
         source = iter(pieces(" ".join(message.text for message in chat[part.first : part.last + 1])))
-        spoken = " ".join(re.findall(r'[*"“].*', part.text))
+        spoken = re.sub(r'(?m)^[^*"“:]+: ', "", part.text)
         assert [piece for piece in pieces(spoken) if piece not in source] == []
 
 
@@ -143,7 +143,7 @@ def test_another_language_is_summarised(tmp_path):
         {"name": "Ирина", "mes": f"Да. Ну да. Паромщик взял {n} монет за переправу у мельницы."} for n in range(300)
     ]
     summary = Compactor(budget=512).summarize(read_chat(write_chat(tmp_path / "chat.jsonl", rows)))
-    assert 'Ирина: "Паромщик взял' in summary.text
+    assert "Ирина: Паромщик взял" in summary.text
 
 
 def test_a_very_long_chat_keeps_its_beginning(tmp_path):

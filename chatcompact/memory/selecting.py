@@ -26,8 +26,8 @@ WEIGHTS = {
     "written size": -1.0,  # A quoted line's weight allows for its size already.
     "new words": 1.1,
     "known name": -1.2,  # A chapter takes every name for new, which few are.
-    "thread": 0.5,
-    "digression": -2.5,  # A scene full of names that never come up again, such as talk about films.
+    "thread": 0.7,
+    "digression": -2.0,  # A scene full of names that never come up again, such as talk about films.
     "scrap": -1.5,  # "Suits me fine."
     "tally": -3.0,  # "Four, nine, twelve, so 23."
     "change": 1.0,  # "The fair is pushed back to the ninth."
@@ -131,9 +131,14 @@ class _Ranking:
             term: (0.5 if term >= "\u3000" else 1) * 3 / (2 + len(holders)) for term, holders in self._holders.items()
         }
         named = [set(names(text)) for text in texts]
-        self._threads = _threads(named, sum(map(rough_tokens, texts)) / max(1, allowance_tokens))
+        # The less room there is, the more it counts what the story returns to.
+        pressure = log(max(1, sum(map(rough_tokens, texts)) / max(1, allowance_tokens) / _USUAL_CROWDING))
+        spread = Counter(chain.from_iterable(named))
+        self._threads = {name: pressure * _for_thread(scenes) for name, scenes in spread.items()}
         _discount_known_names(self._lines, named)
-        _discount_digressions(self._lines, named)
+        digressions = _for_digressions(named, spread)
+        for line in self._lines:
+            line.worth += pressure * digressions[line.scene]
         self._queue = [(-self._worth(line), number) for number, line in enumerate(self._lines)]
         heapq.heapify(self._queue)
 
@@ -210,16 +215,13 @@ def _discount_known_names(lines: Sequence[_Line], named: Sequence[set[str]]) -> 
             line.worth += WEIGHTS["known name"] * min(2, len(line.names))
 
 
-def _discount_digressions(lines: Sequence[_Line], named: Sequence[set[str]]) -> None:
-    spread = Counter(chain.from_iterable(named))
+def _for_digressions(named: Sequence[set[str]], spread: Counter[str]) -> list[float]:
+    """What each scene's lines lose, by how many of its names hardly come up again."""
     strangers = [sum(spread[name] < _THREAD_SCENES for name in found) for found in named]
-    usual = sorted(strangers)[len(strangers) // 2] if strangers else 0
-    for line in lines:
-        line.worth += WEIGHTS["digression"] * log(max(1, strangers[line.scene] / (usual + _SPARE_STRANGERS)))
+    usual = sorted(strangers)[len(strangers) // 2] + _SPARE_STRANGERS if strangers else 1
+    return [WEIGHTS["digression"] * log(max(1, some / usual)) for some in strangers]
 
 
-def _threads(named: Sequence[set[str]], crowding: float) -> dict[str, float]:
-    """What each name adds to a line, by how many scenes have it. The less room there is, the more that counts."""
-    spread = Counter(chain.from_iterable(named))
-    weight = WEIGHTS["thread"] * log(max(1, crowding / _USUAL_CROWDING))
-    return {name: weight * log(min(scenes, _MOST_THREAD_SCENES) / _THREAD_SCENES) for name, scenes in spread.items()}
+def _for_thread(scenes: int) -> float:
+    """What a name adds to a line, by how many scenes have it."""
+    return WEIGHTS["thread"] * log(min(scenes, _MOST_THREAD_SCENES) / _THREAD_SCENES)

@@ -88,6 +88,7 @@ VAGUENESS = WordClass(
 )
 BEING = WordClass("is are was were", "是")
 OWNING = WordClass("my our mine", "我的 我家 我们的 咱们")
+TELLER = WordClass("i me", "我")
 LISTENER = WordClass("you your", "你 您")
 NEWCOMERS = WordClass("a an", "一个 一只 一位 一种 一把 一条 一家 有个")  # They bring something into the story.
 REVISIONS = WordClass(
@@ -96,7 +97,7 @@ REVISIONS = WordClass(
 )
 DICE = WordClass(
     """roll dice d4 d6 d8 d10 d12 d20 d100 damage initiative modifier bonus advantage disadvantage crit dc ac hp xp
-    plus minus perception stealth dexterity constitution athletics acrobatics melee radius attack hit""",
+    plus minus perception stealth dex dexterity constitution athletics acrobatics melee radius attack hit""",
     "骰 掷出 检定 判定 先攻 豁免 加值 伤害 暴击 回合 经验值 生命值",
 )
 ADVERTS = WordClass(
@@ -131,6 +132,8 @@ WORD_CLASSES = {
     "vagueness": VAGUENESS,
     "being": BEING,
     "owning": OWNING,
+    "teller": TELLER,
+    "stakes": STAKES,
     "listener": LISTENER,
     "newcomers": NEWCOMERS,
     "revisions": REVISIONS,

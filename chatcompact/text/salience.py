@@ -4,46 +4,50 @@ The score is a plain sum of weights. benchmarks/train_salience.py fits them to t
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from itertools import chain
 from math import fsum, log, log1p
+from operator import attrgetter
 
 from chatcompact.text.lexicon import ADVERTS, WORD_CLASSES
 from chatcompact.text.sentences import Sentence
 from chatcompact.text.words import PAST_FORMS, SMALL_CHARACTERS, SMALL_WORDS, has_han, names, stem, words
 
 TRAINED_WEIGHTS = {
-    "base": -9.40,
-    "spoken": 1.86,
+    "base": -9.43,
+    "spoken": 1.90,
     "question": -1.12,
-    "before a tag": 1.11,
+    "before a tag": 1.08,
     "first paragraph": -0.99,
-    "last paragraph": -1.27,
-    "last words": -0.53,
+    "last paragraph": -1.28,
+    "last words": -0.54,
     "first gesture": -0.51,
     "words heard": 0.38,
-    "fresh words": 1.73,
-    "speech goes on": 0.39,
-    "name": -0.06,
-    "compound": 1.27,
+    "fresh words": 1.74,
+    "speech goes on": 0.37,
+    "name": -0.07,
+    "compound": 1.29,
     "past tense": -0.03,
+    "teller": -0.02,
+    "stakes": -0.03,
     "listener": 0.11,
     "newcomers": 0.24,
-    "new name": 1.43,
-    "more names": 1.04,
-    "title": 0.48,
-    "digits": 0.80,
+    "new name": 1.44,
+    "more names": 1.06,
+    "title": 0.51,
+    "digits": 0.81,
     "numbers": 0.77,
-    "times": 0.39,
-    "kin": 0.31,
-    "naming": 0.88,
+    "times": 0.38,
+    "kin": 0.32,
+    "naming": 0.73,
     "bonds": 0.22,
-    "changes": 0.21,
-    "particulars": 0.32,
+    "changes": 0.22,
+    "particulars": 0.33,
     "gestures": -0.38,
-    "pleasantries": -0.29,
-    "fillers": -0.46,
+    "pleasantries": -0.30,
+    "fillers": -0.56,
     "likenesses": -0.25,
     "vagueness": -0.35,
     "being": 0.36,
@@ -51,14 +55,37 @@ TRAINED_WEIGHTS = {
     "revisions": 0.69,
 }
 # The stories that we train on are role-play with no table talk, so the rest is set by judgement.
-TABLE_TALK_WEIGHTS = {
+JUDGED_WEIGHTS = {
     "cue": -1.0,  # A short message among long ones, which mostly prompts the next.
     "dice": -1.5,
     "adverts": -1.5,
     "amid adverts": -0.8,  # For each such word in the messages around, beyond what chance would put there.
 }
-# Added where nobody narrates. There people tell each other their news, and answer it with kind words.
-PLAIN_TALK_WEIGHTS = {"name": 0.8, "fresh words": -0.4, "times": 0.5, "changes": 0.3, "past tense": 0.3, "newcomers": 0.3, "listener": -0.8}
+# What is added where nobody narrates.
+REGISTERS: dict[str, dict[str, float]] = {
+    "role-play": {},
+    # A few people tell each other their news, and answer it with kind words.
+    "plain talk": {
+        "name": 0.8,
+        "fresh words": -0.4,
+        "times": 0.5,
+        "changes": 0.3,
+        "past tense": 0.3,
+        "newcomers": 0.3,
+        "listener": -0.8,
+    },
+    # One of a crowd tells the story, and the rest call their moves, count points and joke.
+    "table talk": {
+        "teller": -1.5,
+        "digits": -1.5,
+        "numbers": -0.8,
+        "compound": -1.2,
+        "new name": -0.7,
+        "stakes": 0.8,
+        "past tense": 0.3,
+        "changes": 0.3,
+    },
+}
 
 SLIGHT = -20.0  # The weight of a sentence that was not worth weighing.
 
@@ -68,7 +95,8 @@ _FEW_WORDS = 30
 _MANY_SENTENCES = 6
 _MANY_PARAGRAPHS = 4
 _MOST_FOR_WORDS = 3.0  # A string of numbers is not ten times a fact.
-_PLAIN_TALK_SHARE = 0.9
+_TALK_SHARE = 0.8
+_CROWD = 4
 _ADVERTS = frozenset(ADVERTS.english.split())
 _CHANCE_SIGNS = 1
 _MOST_SIGNS = 6
@@ -83,10 +111,10 @@ class _WordWeights(dict[str, float]):
 
     def __init__(self, weights: Mapping[str, float]) -> None:
         self._weights = weights
-        self._by_stem = {}
+        self._by_stem: defaultdict[str, float] = defaultdict(float)
         for name, kind in WORD_CLASSES.items():
-            for word in kind.english.split():
-                self._by_stem[stem(word) or word] = weights[name]
+            for root in {stem(word) or word for word in kind.english.split()}:
+                self._by_stem[root] += weights[name]
 
     def __missing__(self, word: str) -> float:
         if len(self) > _MOST_KNOWN_WORDS:
@@ -179,26 +207,35 @@ class Scorer:
 
     @cached_property
     def _chinese_weights(self) -> dict[str, float]:
-        return {word: self._weights[name] for name, kind in WORD_CLASSES.items() for word in kind.chinese.split()}
+        weights: defaultdict[str, float] = defaultdict(float)
+        for name, kind in WORD_CLASSES.items():
+            for word in kind.chinese.split():
+                weights[word] += self._weights[name]
+        return weights
 
 
 def weigh(messages: Sequence[Sequence[Sentence]]) -> list[list[float]]:
     """A weight for each sentence of a chapter's messages."""
-    spoken = [sentence.spoken for sentence in chain.from_iterable(messages)]
-    return _scorer(is_plain_talk=sum(spoken) > _PLAIN_TALK_SHARE * len(spoken)).weigh(messages)
+    return _scorer(_register(list(chain.from_iterable(messages)))).weigh(messages)
 
 
 def weight_of(sentence: Sentence) -> float:
     """From its wording alone."""
-    return _scorer(is_plain_talk=False).wording(sentence, set(_SMALL))
+    return _scorer("role-play").wording(sentence, set(_SMALL))
+
+
+def _register(sentences: Sequence[Sentence]) -> str:
+    if sum(map(attrgetter("spoken"), sentences)) <= _TALK_SHARE * len(sentences):
+        return "role-play"
+    speakers = set(map(attrgetter("speaker"), sentences)) - {""}
+    return "table talk" if len(speakers) >= _CROWD else "plain talk"
 
 
 @cache
-def _scorer(*, is_plain_talk: bool) -> Scorer:
-    weights = TRAINED_WEIGHTS | TABLE_TALK_WEIGHTS
-    if is_plain_talk:
-        for name, extra in PLAIN_TALK_WEIGHTS.items():
-            weights[name] += extra
+def _scorer(register: str) -> Scorer:
+    weights = TRAINED_WEIGHTS | JUDGED_WEIGHTS
+    for name, extra in REGISTERS[register].items():
+        weights[name] += extra
     return Scorer(weights)
 
 

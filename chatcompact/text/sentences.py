@@ -17,6 +17,7 @@ _LONGEST_SPEECH = 10_000  # Joining copies it, so an endless one would take quad
 _SCRIPT_LABEL = re.compile(
     r"\**+([^\W\d_a-z][\w'.-]{0,30}+(?: [^\W\d_a-z][\w'.-]{0,30}+){0,3}+)\**+:\**+ (?=[\"“「『«*])"
 )
+_ALL_QUOTED = re.compile(r'"[^"]*+(?:(?<=[ "])"\S.*)?"')  # The speaker may quote somebody in turn.
 # Speech that goes on in the next paragraph is left open. An apostrophe closes nothing.
 _QUOTATION = re.compile(
     r'"[^"”]*+(?:["”]|$)|“[^“”"]*+(?:[”"]|$)|「[^「」]*+(?:」|$)|『[^『』]*+』|«[^«»]*+»|»[^«»]*+«|„[^„“”]*+[“”]'
@@ -92,8 +93,9 @@ def marks_speech(text: str) -> bool:
 
 
 def _script_spans(line: str) -> list[_Span]:
-    if line[0] == line[-1] == '"' and line.count('"') == 2:
-        return [(line[1:-1], True)]
+    if _ALL_QUOTED.fullmatch(line):
+        speech = line[1:-1]
+        return [(speech[1:-1] if _ALL_QUOTED.fullmatch(speech) else speech, True)]
     return _marked_spans(line) if marks_speech(line) else _unmarked_spans(line)
 
 
