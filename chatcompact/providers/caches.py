@@ -1,7 +1,7 @@
 """Providers' prompt caches: a table of rules, and the one cache that follows any of them.
 
 It sees no text, only the names and sizes of prefixes, so a request costs the same however long its prompt is.
-docs/replay.md states what each rule assumes.
+docs/replay-reference.md states what each rule assumes.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""A chat's report for other programs: JSON and CSV. docs/replay.md lists the fields, which are only ever added to."""
+"""A chat's report for other programs: JSON and CSV. Fields are only ever added: see docs/replay-reference.md."""
 
 import csv
 import io

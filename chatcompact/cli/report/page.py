@@ -75,7 +75,8 @@ def _figures(replay: Replay) -> Iterator[str]:
     yield _figure("Prompt size, in tokens", replay, sizes, (WINDOW, OURS), short)
     costs = {policy: [*map(float, accumulate(turn_costs(bill)))] for policy, bill in bills}
     if all(costs.values()):
-        yield _figure("Running cost", replay, costs, (EVERYTHING, OURS), lambda usd: f"${Decimal(f'{usd:g}'):f}")
+        caption = "Running cost, with free notes" if replay.bills[OURS].totals.model_notes_usd else "Running cost"
+        yield _figure(caption, replay, costs, (EVERYTHING, OURS), lambda usd: f"${Decimal(f'{usd:g}'):f}")
     else:
         missed = {policy: [*accumulate(charge.uncached_tokens for charge in bill.charges)] for policy, bill in bills}
         yield _figure("Running uncached tokens (cost unknown)", replay, missed, (EVERYTHING, OURS), short)
