@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from chatcompact.text.person_words import GESTURES, GIVEN_NAMES, HAN_TITLES, SAYS, SURNAMES, TITLES, any_of
 from chatcompact.text.words import SMALL_CHARACTERS, SMALL_WORDS
 
-VERSION = 1  # Raise it when the clues change.
+VERSION = 2  # Raise it when the clues change.
 
 Clues = dict[str, str]  # For each name as it is written, its clues. Those under AUTHOR are about the message's author.
 
@@ -58,7 +58,7 @@ _OPENERS = SMALL_WORDS | frozenset(
     """someone somebody nobody everyone everybody anyone anybody none nothing everything people two three half several
     poor dear good little young morning evening night thanks thank please sorry ask tell meet take bring find see look
     come go maybe perhaps beside inside outside finally suddenly meanwhile later once today tonight yesterday tomorrow
-    sometimes somewhere instead apparently god
+    sometimes somewhere instead apparently god sure great congrats
     monday tuesday wednesday thursday friday saturday sunday last next probably including""".split()
 )
 
@@ -81,7 +81,8 @@ _HAN_HUMAN_VERB = re.compile(
     r"[叹嘆]了?[口气]|[点摇]了?[点摇]?头|[抬低]起?头|皱|[愣怔哼瞪瞥]了|想了想|看了|[说說]着)"
 )
 _OWN_NARRATION = ("*I ", "\nI ", '" I ', "” I ", "*我", "\n我", "”我", "」我", "（我")
-_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me)\b|我")
+# Each choice starts with its letter, so that the engine can skip to it.
+FIRST_PERSON_WORD = re.compile(r"I(?<!\w.)\b|My\b|m(?<!\w.)[ye]\b|我")
 
 
 def clues_in(text: str) -> Clues:
@@ -130,6 +131,7 @@ def _sighted(words: str, before: str, after: str, pronoun: str) -> tuple[str, st
     return name, kinds
 
 
+@lru_cache(maxsize=20_000)
 def without_opener(words: str) -> str:
     """ "Then Petra" -> "Petra", and "Nobody" -> ""."""
     while words and words.partition(" ")[0].lower() in _OPENERS:
@@ -198,7 +200,7 @@ def _han_naming() -> re.Pattern[str]:
 
 def _manner(text: str, clues: Clues) -> str:
     """Whether the author writes as themselves, or tells of others."""
-    if '"' not in text and "“" not in text and "「" not in text and _FIRST_PERSON.search(text):
+    if '"' not in text and "“" not in text and "「" not in text and FIRST_PERSON_WORD.search(text):
         return FIRST_PERSON
     if any(mark in text for mark in _OWN_NARRATION):
         return FIRST_PERSON

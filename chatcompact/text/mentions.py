@@ -4,13 +4,17 @@ Then the old steward bows to Petra.    ->    "steward", a definite noun and the 
 """
 
 import re
-from functools import cache, lru_cache
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import groupby
+from operator import itemgetter
+from typing import Literal
 
 from chatcompact.text.clues import NAME, without_opener
-from chatcompact.text.person_words import ROLES, SAYS, STRANGERS, any_of
+from chatcompact.text.person_words import ROLES, SAYS, STRANGERS, SURNAMES
 
 Kind = Literal["name", "definite", "indefinite", "he", "she", "I", "crowd"]
+Mention = tuple[Kind, str, bool]  # With its name or noun, and whether it is the subject of its clause.
 
 _NOUNS = ROLES | STRANGERS
 _PRONOUNS: dict[str, Kind] = {
@@ -18,94 +22,107 @@ _PRONOUNS: dict[str, Kind] = {
     "someone": "indefinite", "somebody": "indefinite",
 }  # fmt: skip
 
-_PRONOUN = "[Ss]?[Hh]e|His|Her|I|[Ss]ome(?:one|body)|They|Everyone"
-_ADJECTIVES = r"(?:(?!(?:of|in|on|at|to|with|and|that|who|is|was|has|had|for|from|by|as|the|an?) )[a-z-]++,? ){0,3}?"
-_NOUN = any_of(" ".join(filter(str.isascii, _NOUNS))) + "|[a-z]+(?:(?<!hu)man|master|mistress|keeper|smith|maid)"
-# Starting with the space lets the engine skip ahead to it. In a tag, any noun is somebody: "says the assessor".
-_ENGLISH = re.compile(
-    rf" (?:(?P<pronoun>{_PRONOUN})\b(?! [A-Z])"
-    rf"|(?P<article>[Tt]he|[Aa]n?|[Oo]ne|[Aa]nother|[Yy]our) {_ADJECTIVES}(?:(?P<noun>{_NOUN})\b|(?P<titled>{NAME}))"
-    rf"|(?<=^ )(?:(?:{SAYS}) the (?P<tagged>[a-z]++)[.,]|the (?P<tagging>[a-z]++) (?:{SAYS})\b)"
-    rf"|(?P<name>{NAME}))"
-)
-_OPENS_CLAUSE = re.compile(
-    rf"(?:[,;:]| (?:and|but|then)|^ (?:\w+ly|And|But|Then|Now|Only|Even|At last|So|[a-z]+(?: on| in)?)| (?:{SAYS}))$"
-)
-_VERB_FOLLOWS = re.compile(r" (?:is|was|has|had|does|did|(?!as |his |this |its )[a-z]+(?:s|ed))\b")
-_NO_SUBJECT_FOLLOWS = tuple(
-    f" {word}" for word in "of to at with for from by on in behind beside that where what if".split()
-)
+_CONJUNCTIONS = frozenset(["and", "but", "then", *SAYS.split("|")])
+_ADVERBS = frozenset("And But Then Now Only Even So".split())
+_FIRST_WORDS = re.compile(r" (?:\w+ly|At last|[a-z]+(?: on| in)?)")  # "Slowly" or "goes on", before their subject.
 
-_HAN_TRADE = "^[^，他她你我的]{1,2}[主员匠官]"
+_HAN_TRADE = re.compile("[^，他她你我的]{1,2}[主员匠官]")
+_MAY_BE_A_NAME = re.compile(f"[{SURNAMES}阿](?=[^的])|[^ぁ-ゟ，、]{{1,6}}(?=[はが])")  # Of somebody new.
 _HAN_INDEFINITE = re.compile("[^那]*[个位名][^，那这]*")
 _OPENS_HAN_CLAUSE = re.compile(
-    r"(?:^|[，；：—])(?:可是?|但是?|而|倒是|还是|只有|只见|只听|却见|这时|随后|最后|于是|连|[那这一][个位名]?"
-    r"|[^，；你着是了]{1,12}的)?[老小女男]?$"
+    r"(?:可是?|但是?|而|倒是|还是|只有|只见|只听|却见|这时|随后|最后|于是|连|[那这一][个位名]?|[^你着是了]{1,12}的)?"
+    r"[老小女男]?"
 )
+_HAN_CLAUSE_GAP = re.compile("[，；：—]")
 
 
-class Mention(NamedTuple):
-    start: int
-    kind: Kind
-    words: str
-    is_subject: bool  # Of its clause.
-
-
-def mentions(narration: str, han_names: tuple[str, ...]) -> list[Mention]:
-    """In order. Chinese has no capitals, so its names must be given."""
-    if narration.isascii() or max(narration) < "\u3040":
-        return _english_mentions(f" {narration}")
-    return _han_mentions(narration, han_names)
-
-
-def _english_mentions(narration: str) -> list[Mention]:
-    found = []
-    for match in _ENGLISH.finditer(narration):
+def english_mentions(narration: str) -> list[Mention]:
+    narration = f" {narration}"
+    found: list[Mention] = []
+    for match in _english().finditer(narration):
         start, group = match.start(), match.lastgroup or ""
         words = match[group]
-        kind: Kind
+        is_subject = not start or _opens_clause(narration[:start])
         if group == "pronoun":
-            kind, words = _PRONOUNS.get(words.lower(), "crowd"), ""
-        elif group in ("name", "titled"):
-            kind, words = "name", without_opener(words)
-            if not words:
-                continue
+            found.append((_PRONOUNS.get(words.lower(), "crowd"), "", is_subject))
+        elif group == "name":
+            name = without_opener(words)
+            if name:  # It is no subject in "Before Petra can answer".
+                found.append(("name", name, is_subject if name == words else _opens_clause(f" {words.split()[0]}")))
+        elif group == "called":
+            found.append(("name", words, is_subject))
+        elif group == "tagged" or match["article"] in ("the", "The"):
+            found.append(("definite", words, is_subject))
         else:
-            kind = "definite" if match["article"] in ("the", "The", None) else "indefinite"
-        is_subject = not start or bool(_OPENS_CLAUSE.search(narration, max(0, start - 12), start))
-        if kind == "name" and not is_subject and _VERB_FOLLOWS.match(narration, match.end()):
-            is_subject = not narration.endswith(_NO_SUBJECT_FOLLOWS, 0, start)
-        found.append(Mention(start, kind, words, is_subject))
+            found.append(("indefinite", words, is_subject))
     return found
 
 
-def _han_mentions(narration: str, names: tuple[str, ...]) -> list[Mention]:
-    matches = [*_any_name(names).finditer(narration), *_han_words().finditer(narration)]
-    found = []
+def _opens_clause(before: str) -> bool:
+    if before[-1] in ",;:" or before[1:] in _ADVERBS:
+        return True
+    return before.rpartition(" ")[2] in _CONJUNCTIONS or bool(_FIRST_WORDS.fullmatch(before))
+
+
+def han_mentions(narration: str, names: Sequence[str]) -> list[Mention]:
+    """Chinese has no capitals, so its names must be given."""
+    spans = [match.span() for match in _han_words().finditer(narration)]
+    for name in names:
+        start = narration.find(name)
+        if start >= 0:
+            spans.append((start, start + len(name)))
+    opening = _HAN_TRADE.match(narration) or _MAY_BE_A_NAME.match(narration)
+    if opening:
+        spans.append(opening.span())
+    spans.sort(key=lambda span: (span[0], -span[1]))
+    found: list[Mention] = []
     reached = 0
-    for match in sorted(matches, key=lambda match: (match.start(), -match.end())):
-        start, words = match.start(), match[0]
+    for start, stop in spans:
         if start < reached:
             continue
-        reached = match.end()
-        before = narration[max(0, start - 16) : start]
-        kind: Kind
-        if words in names:
-            kind = "name"
-        elif match.lastgroup == "noun":
-            kind = "indefinite" if _HAN_INDEFINITE.fullmatch(before) else "definite"
-        else:
-            kind = _PRONOUNS.get(words, "crowd")
-        found.append(Mention(start, kind, words, not start or bool(_OPENS_HAN_CLAUSE.search(before))))
+        words, before = narration[start:stop], narration[max(0, start - 16) : start]
+        is_subject = not start or bool(_OPENS_HAN_CLAUSE.fullmatch(_HAN_CLAUSE_GAP.split(before)[-1]))
+        kind = _han_kind(words, before, names)
+        if found and kind in ("definite", "indefinite") and narration[reached:start] == "的":
+            kind, is_subject = "indefinite", found.pop()[2]  # 苏禾的妹妹 is not 苏禾.
+        found.append((kind, words, is_subject))
+        reached = stop
     return found
 
 
-@lru_cache(maxsize=256)
-def _any_name(names: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)")
+def _han_kind(words: str, before: str, names: Sequence[str]) -> Kind:
+    if words in _PRONOUNS:
+        return _PRONOUNS[words]
+    if words in names:
+        return "name"
+    if words in _NOUNS or _HAN_TRADE.fullmatch(words):
+        return "indefinite" if _HAN_INDEFINITE.fullmatch(before) else "definite"
+    return "crowd"
+
+
+@cache
+def _english() -> re.Pattern[str]:
+    article = "[Tt]he|[Aa]n?|[Oo]ne|[Aa]nother|[Yy]our|My|His|Her|Our"
+    adjectives = r"(?:(?!(?:of|in|on|at|to|with|and|that|who|is|was|has|had|for|from|by|as|the|an?) )[a-z-]++,? ){0,3}?"
+    listed = _by_first_letter(filter(str.isascii, _NOUNS))
+    noun = rf"(?:{listed})\b|[a-z]++(?:(?<=man)(?<!human)|(?<=master|keeper)|(?<=smith)|(?<=maid))"
+    # Starting with the space lets the engine skip ahead to it. In a tag, any noun is somebody: "says the assessor".
+    return re.compile(
+        rf" (?:(?P<article>{article}|{NAME}['’]s) (?!voice){adjectives}"
+        rf"(?:(?P<noun>{noun})(?! [A-Z][a-z])|(?P<called>{NAME}))"
+        r"|(?P<pronoun>[Ss]?[Hh]e|His|Her|I|[Ss]ome(?:one|body)|They|Everyone)\b(?! [A-Z])"
+        rf"|(?P<name>{NAME})"
+        rf"|(?<=^ )(?:(?:{SAYS}) the (?=[a-z]++[.,])|the (?=[a-z]++ (?:{SAYS})\b))(?P<tagged>[a-z]++))"
+    )
 
 
 @cache
 def _han_words() -> re.Pattern[str]:
     nouns = [noun for noun in _NOUNS if not noun.isascii()]
-    return re.compile(f"[他她我]们?|众人|大家|[两二]人|其他|(?P<noun>{any_of(' '.join(nouns))}|{_HAN_TRADE})")
+    return re.compile(_by_first_letter([*nouns, *"他 她 我 他们 她们 我们 众人 大家 两人 二人 其他".split()]))
+
+
+def _by_first_letter(words: Iterable[str]) -> str:
+    """A pattern for any of many words, which the engine need not try one by one: "king knight" -> k(?:night|ing)."""
+    groups = groupby(sorted(words, reverse=True), itemgetter(0))
+    return "|".join(f"{first}(?:{'|'.join(word[1:] for word in group)})" for first, group in groups)

@@ -60,13 +60,13 @@ ROLES = _by_gender(
 )
 # Words for a person that do not tell which.
 STRANGERS = _by_gender(
-    he="""man boy lad fellow gentleman youth father brother son husband uncle grandfather
+    he="""man boy lad fellow gentleman youth father brother son husband uncle grandfather dad boyfriend
     男人 男子 男孩 男生 汉子 大汉 老头 老汉 老者 大爷 少年 青年 小伙 小子 后生
-    胖子 瘦子 中年人 父亲 先生""",
-    she="""woman girl lady lass crone mother sister daughter wife aunt grandmother
-    女人 女子 女孩 女生 妇人 姑娘 少女 丫头 老妇 大妈 母亲 夫人 小姐""",
+    胖子 瘦子 中年人 父亲 先生 爸爸 哥哥 弟弟 儿子 丈夫""",
+    she="""woman girl lady lass crone mother sister daughter wife aunt grandmother mom mum girlfriend
+    女人 女子 女孩 女生 妇人 姑娘 少女 丫头 老妇 大妈 母亲 夫人 小姐 妈妈 姐姐 妹妹 女儿 妻子""",
     either="""child kid stranger figure voice person newcomer visitor customer passenger owner leader elder student twin
-    有人 那人 来人 此人 对方 孩子 老人 年轻人 客人 为首的 领头的""",
+    friend companion 朋友 同伴 手下 有人 那人 来人 此人 对方 孩子 老人 年轻人 客人 为首的 领头的""",
 )
 # What a card is called when it tells the story and is nobody in it.
 NARRATORS = frozenset(

@@ -6,6 +6,7 @@ Two names are joined only when that is safe. Left apart, each is still true; joi
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from chatcompact.chat import UNNAMED, Role
@@ -119,7 +120,7 @@ class Roster:
         if person:
             self._enrol(person, name)
             return
-        if any(self.sightings(f"@{each}") for each in [name]) and names_a_narrator(name):
+        if self.sightings(f"@{name}") and names_a_narrator(name):
             return
         is_person = self._is_person(name)
         namesake = self._namesake(name)
@@ -133,7 +134,7 @@ class Roster:
                     self._review(each)
 
     def _is_person(self, name: str) -> bool:
-        if name in STRANGERS or name in ROLES or name.removeprefix("老") in HAN_TITLES or _is_place(name):
+        if _is_common_noun(name) or _is_place(name):
             return False
         if split_title(name)[0]:
             return True
@@ -170,6 +171,8 @@ class Roster:
             return False
         if not (set(words) <= set(theirs) or set(theirs) <= set(words)):
             return False
+        if len(words) > len(theirs) + 1 and not self._is_new(person):
+            return False  # "Matt Scarlet Witch" is a name run together with the next.
         if (words[0] == theirs[0] and (len(words) > 1 or not title)) or (not title and len(words) == 1):
             return True
         if title and any(split_title(each)[0] == title for each in names):
@@ -177,6 +180,9 @@ class Roster:
         if len(words) == 1 and (title in ("Miss", "Ms") or not TITLES[title] or words[0] in names):
             return True
         # A family shares its surname, so "Mrs. Pell" or "Anton Pell" is our Pell only if the two names came together.
+        return self._is_new(person) and not self.sightings(f"@{person.name}")
+
+    def _is_new(self, person: Person) -> bool:
         return len(self.clues) - person.first_message <= _NEW_FOR_MESSAGES
 
     def _adds_to(self, person: Person, name: str) -> bool:
@@ -244,10 +250,16 @@ def _is_han(name: str) -> bool:
     return name >= "\u3040"
 
 
+def _is_common_noun(name: str) -> bool:
+    """ "the Captain" may be somebody whom we know by name."""
+    return name.lower() in STRANGERS or name.lower() in ROLES or name in TITLES or name.removeprefix("老") in HAN_TITLES
+
+
 def _is_place(name: str) -> bool:
     return " " in name and not split_title(name)[0] and name.rpartition(" ")[2].lower() in PLACES
 
 
+@lru_cache(maxsize=256)
 def names_a_narrator(card: str) -> bool:
     words = card.lower().split()
     if "the" in words[1:]:

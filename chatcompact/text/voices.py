@@ -2,51 +2,56 @@
 
     Orrin's message:  *Petra frowns.* "The boat is mine," *she says.*    ->    Petra: The boat is mine
 
-The evidence, from the strongest: a script's label, giving one's name, a tag, an action in the same paragraph, and the
-narration just before. Where there is none, nobody is named.
+The evidence, from the strongest: a script's label, giving one's name, a tag, an action in the same paragraph, being
+addressed, and the narration just before. Where there is none, nobody is named.
 """
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from itertools import groupby
+from operator import attrgetter
 
 from chatcompact.chat import UNNAMED
 from chatcompact.memory.chapters import Passage
-from chatcompact.text.clues import NAME, split_title, without_opener
+from chatcompact.text.clues import FIRST_PERSON_WORD, NAME, split_title, without_opener
 from chatcompact.text.person_words import GIVEN_NAMES, SAYS, SURNAMES
 from chatcompact.text.roster import Person, names_a_narrator
 from chatcompact.text.sentences import Sentence, marks_speech, sentences
-from chatcompact.text.stage import Beat, Figure, Stage
+from chatcompact.text.stage import NOBODY, Figure, Stage
+from chatcompact.text.words import has_han
 
 Context = tuple[Person, ...]  # The people who may be in some passages. A card that is not among them is a narrator.
 
 _MOST_PARAGRAPH_SENTENCES = 200  # Each speech is compared with the rest of its paragraph.
-_TAG_VERB = re.compile(rf"\b(?:{SAYS})\b|[说說道问問][。，]")
-_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me)\b|我")
+_COLONS = (":", "：")
+_TAG_VERB = re.compile(rf" (?:{SAYS})\b|说[。，]|說[。，]|道[。，]|问[。，]|問[。，]")
 _LABEL = re.compile(rf"({NAME}|\w{{2,5}}(?=：))(?:: |：)(?=\S)")
-_VOCATIVE = re.compile(rf"^({NAME}|\w{{2,4}}(?=[，！。？]))[,!?，！？。]|, ({NAME})[.,!?]|，(\w{{2,4}})[。！？]")
-_GIVES_NAME = re.compile(
-    rf"(?:\b(?:I['’]m|I am|[Mm]y name is|[Nn]ame['’]s|[Cc]all me) (?P<sure>{NAME})(?<!ish)(?<!ese)(?<!an)"
-    rf"|(?:我是|^我叫|，我叫|^在下|鄙人|本人)(?:[^，。你]{{0,6}}的\w{{0,3}}?)?(?P<han>[{SURNAMES}]\w{{1,2}})"
-    rf"|^(?:\w{{2,3}}，|[^\x00-\u3000]{{2}})??(?P<bare>[A-Z][a-z]++ [A-Z][a-z]++|[{SURNAMES}]\w{{2}}))[.,!，。！]"
+_CALLS_FIRST = re.compile(rf"({NAME}|\w{{2,4}})(?:[!?！？]|, (?!(?:the|an?|your|head) )|，(?!是))")
+_CALLS_LAST = re.compile(rf", ({NAME})[.,!?]|，(\w{{2,4}})[。！？]")
+_NAME_IS = re.compile(
+    rf"(?:I['’]m|I am|My name is|my name is|Name['’]s|name['’]s|Call me|call me) ({NAME})(?<!ish)(?<!ese)(?<!an)[.,!]"
+)
+_HAN_NAME_IS = re.compile(
+    rf"(?:我是|我叫(?<![^，]..)|在下(?<!...)|鄙人|本人)(?:[^，。你]{{0,6}}的\w{{0,3}}?)?([{SURNAMES}]\w{{1,2}})[，。！]"
+)
+_BARE_NAME = re.compile(
+    rf"(?:\w{{2,3}}，|[^\x00-\u3000]{{2}})??([A-Z][a-z]++ [A-Z][a-z]++|[{SURNAMES}]\w{{2}})[.,!，。！]"
 )
 
 
-@dataclass
 class _Line:
-    sentence: Sentence
-    speaker: Figure | None = None
-    beat: Beat = field(default_factory=lambda: Beat([], []))
+    """A sentence, and what has been made out about it so far."""
 
-    @property
-    def leads_in(self) -> bool:
-        return self.sentence.text.endswith((":", "：", ",", "，"))
+    __slots__ = ("beat", "paragraph", "speaker", "spoken", "text")
 
-    @property
-    def is_tag(self) -> bool:
-        return self.sentence.text[0].islower() or bool(_TAG_VERB.search(self.sentence.text, 0, 40))
+    def __init__(self, sentence: Sentence) -> None:
+        self.text, self.spoken, self.paragraph, label = sentence
+        self.speaker = Figure(label) if label else None
+        self.beat = NOBODY
+
+
+_Paragraph = list[_Line]
 
 
 def with_speakers(passages: Sequence[Passage], context: Context) -> list[list[Sentence]]:
@@ -61,212 +66,213 @@ def with_speakers(passages: Sequence[Passage], context: Context) -> list[list[Se
         leaning[passage.speaker] += 1 if is_marked else -1
         if passage.role == "user":
             stage.player = stage.figures.get(passage.speaker)
-    messages: list[list[_Line]] = []
-    for passage in passages:
-        lines = [_Line(sentence) for sentence in sentences(passage.text)]
-        author = stage.figures.get(passage.speaker)
-        if passage.role == "user":
-            stage.begin(author or Figure(passage.speaker), is_player=True)
-            _read_own_words(lines, stage)
-        elif leaning[passage.speaker] < 0 and (author or passage.speaker == UNNAMED["assistant"]):
-            stage.begin(author, is_player=False)
-            _read_own_words(lines, stage)
+    messages = []
+    for passage, is_marked in zip(passages, marked, strict=True):
+        lines = list(map(_Line, sentences(passage.text)))
+        is_player = passage.role == "user"
+        author = stage.figures.get(passage.speaker) or (Figure(passage.speaker) if is_player else None)
+        has_voice = leaning[passage.speaker] <= 0 and (author or passage.speaker == UNNAMED["assistant"])
+        stage.begin(author, is_player=is_player)
+        if is_player or (has_voice and not is_marked):
+            _read_own_words(_paragraphs(lines, stage), stage, is_marked=is_marked)
         else:
-            stage.begin(author, is_player=False)
-            _read_prose(
-                lines, stage, is_marked=marked[len(messages)], has_voice=bool(author and not leaning[passage.speaker])
-            )
+            if not is_marked:
+                for line in lines:
+                    line.spoken = False
+            _read_prose(_paragraphs(lines, stage), stage)
         messages.append(lines)
     # Only now, since somebody may give their name a message after they first speak.
-    return [[_told(line) for line in lines] for lines in messages]
+    return [list(map(_told, lines)) for lines in messages]
 
 
 def _told(line: _Line) -> Sentence:
-    text, spoken, paragraph, _ = line.sentence
-    return Sentence(text, spoken, paragraph, line.speaker.label if line.speaker else "")
+    return Sentence(line.text, line.spoken, line.paragraph, line.speaker.label if line.speaker else "")
 
 
-def _paragraphs(lines: list[_Line], stage: Stage) -> list[list[_Line]]:
+def _paragraphs(lines: list[_Line], stage: Stage) -> list[_Paragraph]:
     """Those that need reading. A script's lines are settled here."""
     paragraphs = []
-    for _, group in groupby(lines, lambda line: line.sentence.paragraph):
+    for _, group in groupby(lines, attrgetter("paragraph")):
         paragraph = list(group)
-        first = paragraph[0].sentence
-        label = _LABEL.match(first.text)
+        first = paragraph[0]
         if first.speaker:
-            voice = None if names_a_narrator(first.speaker) else stage.figures.get(first.speaker, Figure(first.speaker))
-        elif label and label[1] in stage.figures:
-            voice = stage.figures[label[1]]
-            paragraph[0].sentence = first._replace(text=first.text[label.end() :], spoken=True)
-        else:
-            size = _MOST_PARAGRAPH_SENTENCES
-            paragraphs += [paragraph[start : start + size] for start in range(0, len(paragraph), size)]
+            name = first.speaker.name
+            _give(paragraph, None if names_a_narrator(name) else stage.figures.get(name, first.speaker))
             continue
-        for line in paragraph:
-            if line.sentence.spoken or _is_own_action(line):
-                line.speaker = voice
+        label = _LABEL.match(first.text)
+        if label and label[1] in stage.figures:
+            first.text, first.spoken = first.text[label.end() :], True
+            _give(paragraph, stage.figures[label[1]])
+            continue
+        for start in range(0, len(paragraph), _MOST_PARAGRAPH_SENTENCES):
+            paragraphs.append(paragraph[start : start + _MOST_PARAGRAPH_SENTENCES])
     return paragraphs
 
 
-def _is_own_action(line: _Line) -> bool:
-    """As in "*I nod*" and "*nods*"."""
-    return line.sentence.text[0].islower() or bool(_FIRST_PERSON.search(line.sentence.text))
+def _give(paragraph: _Paragraph, voice: Figure | None) -> None:
+    """Its speech, and actions such as "*I nod*" and "*nods*"."""
+    for line in paragraph:
+        is_own = line.spoken or line.text[0].islower() or FIRST_PERSON_WORD.search(line.text)
+        line.speaker = voice if is_own else None
 
 
-def _read_own_words(lines: list[_Line], stage: Stage) -> None:
-    """A message in its author's own voice: the player's, or one of a plain chat. It may still quote somebody else."""
-    author, is_player = stage.author, stage.author is stage.player is not None
-    paragraphs = _paragraphs(lines, stage)
-    labelled = [paragraph for paragraph in paragraphs if _LABEL.match(paragraph[0].sentence.text)]
-    narration = [line for line in lines if not line.sentence.spoken]
-    is_first_person = any(_FIRST_PERSON.search(line.sentence.text) for line in narration)
+def _read_own_words(paragraphs: list[_Paragraph], stage: Stage, *, is_marked: bool) -> None:
+    """A message in its author's own voice: the player's, or one of a plain chat."""
+    author = stage.author
+    is_player = author is not None and author is stage.player
+    labelled = [paragraph for paragraph in paragraphs if _LABEL.match(paragraph[0].text)]
     for paragraph in paragraphs:
-        if len(labelled) > 1 and not is_player and _LABEL.match(paragraph[0].sentence.text):
+        if len(labelled) > 1 and not is_player and _LABEL.match(paragraph[0].text):
             continue  # Text messages from people whom we do not know.
+        _give(paragraph, author)
         for line in paragraph:
-            if not line.sentence.spoken:
-                line.beat = stage.read(line.sentence.text)
-                is_about_another = any(figure.name and figure is not author for figure in line.beat.subjects[:1])
-                if _is_own_action(line) or (is_player and not is_about_another):
+            if not line.spoken:
+                line.beat = stage.read(line.text)
+                if is_player and not any(figure.name and figure is not author for figure in line.beat.subjects[:1]):
                     line.speaker = author
             elif is_player:
-                for figure in stage.named_in(line.sentence.text):
+                for figure in stage.named_in(line.text):
                     stage.bring_forward(figure)
+    if is_marked:
+        _find_quoted(paragraphs, stage)
+
+
+def _find_quoted(paragraphs: list[_Paragraph], stage: Stage) -> None:
+    """A player may write another's lines too. One who never says "I" means their own character by "he"."""
+    narration = " ".join(line.text for paragraph in paragraphs for line in paragraph if not line.spoken)
+    is_first_person = bool(FIRST_PERSON_WORD.search(narration))
+    named = stage.named_in(narration)
+    for paragraph in paragraphs:
         for start, speech in _speeches(paragraph):
-            if is_player or is_first_person:
-                speaker = _tagged(paragraph, start)
-                if speaker and not is_first_person and not _is_named_in(paragraph, speaker, stage):
-                    speaker = None  # A player who writes "he says" means their own character.
-            else:
-                speaker = _tagged(paragraph, start) or _acting(paragraph, start)
-            for line in speech:
-                line.speaker = speaker or author
+            tagged = _tagged(paragraph, start)
+            speaker = tagged or _acting(paragraph, start)
+            if speaker and speaker is not stage.author and (is_first_person or speaker in named or speaker.noun):
+                for line in speech:
+                    line.speaker = tagged  # Beside another's action, the words could be either's.
 
 
-def _is_named_in(paragraph: list[_Line], figure: Figure, stage: Stage) -> bool:
-    return any(figure in stage.named_in(line.sentence.text) for line in paragraph if not line.sentence.spoken)
-
-
-def _read_prose(lines: list[_Line], stage: Stage, *, is_marked: bool, has_voice: bool) -> None:
-    if not is_marked and not has_voice:
-        for line in lines:
-            line.sentence = line.sentence._replace(spoken=False)
+def _read_prose(paragraphs: list[_Paragraph], stage: Stage) -> None:
     turns: list[Figure | None] = []  # Who spoke in each paragraph with speech.
-    before: list[_Line] = []
-    called = None
-    for paragraph in _paragraphs(lines, stage):
-        is_answer = any(line.sentence.spoken for line in before) and (
-            paragraph[0].sentence.spoken or paragraph[0].sentence.text[0].islower()
-        )
-        besides = turns[-1] if is_answer else None
-        for line in paragraph:
-            if not line.sentence.spoken:
-                line.beat = stage.read(line.sentence.text, besides)
-                besides = None if line.beat.subjects else besides
-                if _FIRST_PERSON.search(line.sentence.text):
-                    line.speaker = stage.author
-        spoken = [line for line in paragraph if line.sentence.spoken]
-        speaker = None
-        for start, speech in _speeches(paragraph):
-            speaker = _tagged(paragraph, start) or _acting(paragraph, start) or speaker
-            if not speaker and is_answer and called and called is not turns[-1]:
-                speaker = called
-            if not speaker and not any(line.beat.others for line in paragraph):
-                speaker = _holding_the_floor(before, turns, stage)
-            for line in speech:
-                line.speaker = speaker
+    before: _Paragraph = []
+    said: list[_Line] = []  # The speech in the paragraph before.
+    for paragraph in paragraphs:
+        is_answer = said and (paragraph[0].spoken or paragraph[0].text[0].islower())
+        spoken = _read_narration(paragraph, stage, besides=turns[-1] if is_answer else None)
         if spoken:
+            speaker = None
+            for start, speech in _speeches(paragraph):
+                speaker = _tagged(paragraph, start) or _acting(paragraph, start) or speaker
+                if not speaker:
+                    speaker = (
+                        _answering(said, before, turns, stage) if said else _holding_the_floor(before, turns, stage)
+                    )
+                for line in speech:
+                    line.speaker = speaker
             _heed_names(spoken, stage)
-            turns.append(spoken[-1].speaker)
-            called = _addressed(spoken, stage)
-            if spoken[-1].speaker:
-                stage.bring_forward(spoken[-1].speaker)
-        before = paragraph
+            last = spoken[-1].speaker
+            turns.append(last)
+            if last:
+                stage.bring_forward(last)
+        before, said = paragraph, spoken
 
 
-def _addressed(speech: list[_Line], stage: Stage) -> Figure | None:
-    for line in reversed(speech):
-        for name in _VOCATIVE.findall(line.sentence.text):
-            figure = stage.figures.get("".join(name))
-            if figure and figure is not stage.player:
-                return figure
-    return None
+def _read_narration(paragraph: _Paragraph, stage: Stage, *, besides: Figure | None) -> list[_Line]:
+    """Returns the speech, which is left to read."""
+    spoken = []
+    for line in paragraph:
+        if line.spoken:
+            spoken.append(line)
+            continue
+        line.beat = stage.read(line.text, besides)
+        if line.beat.subjects:
+            besides = None
+        if stage.author and FIRST_PERSON_WORD.search(line.text):
+            line.speaker = stage.author
+    return spoken
 
 
-def _speeches(paragraph: list[_Line]) -> list[tuple[int, list[_Line]]]:
+def _speeches(paragraph: _Paragraph) -> Iterator[tuple[int, list[_Line]]]:
     """Each unbroken run of speech, and where it starts."""
-    speeches = []
     start = 0
-    for spoken, group in groupby(paragraph, lambda line: line.sentence.spoken):
+    for spoken, group in groupby(paragraph, attrgetter("spoken")):
         run = list(group)
         if spoken:
-            speeches.append((start, run))
+            yield start, run
         start += len(run)
-    return speeches
 
 
-def _tagged(paragraph: list[_Line], start: int) -> Figure | None:
+def _tagged(paragraph: _Paragraph, start: int) -> Figure | None:
     """By "Petra says:" before a speech or "says Petra" after it. One that we cannot follow gives a nameless figure."""
-    if start and paragraph[start - 1].leads_in:
-        if paragraph[start - 1].beat.subjects:
-            return paragraph[start - 1].beat.subjects[-1]
-        if start == 1 and paragraph[0].sentence.text[0].islower():
+    if start and paragraph[start - 1].text.endswith((*_COLONS, ",", "，")):
+        lead = paragraph[start - 1]
+        if lead.beat.subjects:
+            return lead.beat.subjects[-1]
+        if lead.text.endswith(_COLONS) or (start == 1 and lead.text[0].islower()):
             return Figure()
-    after = next((line for line in paragraph[start:] if not line.sentence.spoken), None)
-    if after and after.is_tag and not after.sentence.text.endswith((":", "：")):
-        if after.beat.subjects:
-            return after.beat.subjects[0]
-        if after.sentence.text[0].islower():
-            return Figure()
-    return None
-
-
-def _acting(paragraph: list[_Line], start: int) -> Figure | None:
-    """Whoever acts before a speech in its paragraph, or else after it."""
-    for line in reversed(paragraph[:start]):
-        if line.beat.subjects:
-            return line.beat.subjects[0]
     for line in paragraph[start:]:
-        if line.beat.subjects and not line.sentence.text.endswith((":", "：")):
-            return line.beat.subjects[0]
+        if line.spoken:
+            continue
+        if line.text.endswith(_COLONS):
+            return None
+        if line.text[0].islower():
+            return line.beat.subjects[0] if line.beat.subjects else Figure()
+        return line.beat.subjects[0] if line.beat.subjects and _TAG_VERB.search(line.text, 0, 40) else None
     return None
 
 
-def _holding_the_floor(before: list[_Line], turns: list[Figure | None], stage: Stage) -> Figure | None:
-    """Who speaks a paragraph that does not say, going by the one before it and by who has spoken in the message."""
+def _acting(paragraph: _Paragraph, start: int) -> Figure | None:
+    """Whoever acts before a speech in its paragraph, or else after it."""
+    for line in (*reversed(paragraph[:start]), *paragraph[start:]):
+        subjects = line.beat.subjects
+        if subjects and not (line.text.endswith(_COLONS) and line in paragraph[start:]):
+            is_shared = subjects[-1].name and subjects[-1] is not subjects[0]  # "Odo starts, but Petra is faster."
+            return Figure() if is_shared else subjects[0]
+    return None
+
+
+def _answering(said: list[_Line], before: _Paragraph, turns: list[Figure | None], stage: Stage) -> Figure | None:
+    """Who speaks a paragraph that does not say, straight after other speech."""
+    last = turns[-1]
+    for line in reversed(said):
+        called = _addressed(line.text, stage)
+        if called and called not in (last, stage.player):
+            return called
+    if not stage.author or not last:
+        return None  # Among a narrator's many people, two turns do not tell whose the third is.
+    voices = set(turns)
+    if voices == {stage.author}:
+        return None if before[-1].spoken else last
+    is_duet = len(voices - {None}) == 2 and stage.author in turns[-2:] and turns[-2] is not last
+    return turns[-2] if is_duet else None
+
+
+def _holding_the_floor(before: _Paragraph, turns: list[Figure | None], stage: Stage) -> Figure | None:
+    """Who speaks a paragraph that does not say, going by the narration before it and by who has spoken so far."""
     if not before:
-        return stage.author or stage.alone()
-    alone = stage.alone()
-    if alone and not any(line.sentence.spoken for line in before) and set(turns) <= {None, alone} and stage._topic:
-        return alone
+        return stage.author
     last = turns[-1] if turns else None
-    is_monologue = len(set(turns)) == 1
-    if any(line.sentence.spoken for line in before):
-        goes_on = is_monologue and last is stage.author and not before[-1].sentence.spoken
-        if goes_on:
-            return last
-        # Among a narrator's many people, two turns do not tell whose the third is.
-        is_duet = (
-            stage.author and len(set(turns) - {None}) == 2 and stage.author in turns[-2:] and turns[-2] is not last
-        )
-        return turns[-2] if is_duet and last else None
     everybody = {figure for line in before for figure in (*line.beat.subjects, *line.beat.others)}
     subjects = [figure for line in before for figure in line.beat.subjects[:1] if figure is not stage.player]
     if not subjects:
-        if last is stage.author and not any(figure.name for figure in everybody - {last}):
-            return last
-        return last if is_monologue and everybody <= {last, stage.player} else None
-    if subjects[-1] is last or subjects[-1] is stage.author:
+        return last if len(set(turns)) == 1 and everybody <= {last, stage.player} else None
+    if subjects[-1] in (last, stage.author):
         return subjects[-1]
     # Once somebody else has spoken, the narration may be only a glance at a listener.
     has_rival = bool(turns) and (last is None or bool(last.name))
     return subjects[-1] if len(everybody) == 1 and before[-1].beat.subjects and not has_rival else None
 
 
+def _addressed(speech: str, stage: Stage) -> Figure | None:
+    found = _CALLS_LAST.search(speech) or _CALLS_FIRST.match(speech)
+    return stage.figures.get(found[found.lastindex or 0]) if found else None
+
+
 def _heed_names(spoken: list[_Line], stage: Stage) -> None:
-    """Whoever gives a name as their own is that person."""
+    """Whoever gives a name as their own is that person, and whoever calls out to somebody is not."""
     for line in spoken:
         speaker, figure = line.speaker, _self_named(line, stage)
+        if not figure and speaker and speaker.name and _addressed(line.text, stage) is speaker:
+            figure = Figure()
         if figure:
             if speaker and not speaker.name:
                 speaker.become(figure)
@@ -277,18 +283,17 @@ def _heed_names(spoken: list[_Line], stage: Stage) -> None:
 
 
 def _self_named(line: _Line, stage: Stage) -> Figure | None:
-    found = _GIVES_NAME.search(line.sentence.text)
-    if not found:
-        return None
-    name = found["sure"] or found["han"] or found["bare"]
-    figure = stage.figures.get(name)
     is_nameless = line.speaker is not None and not line.speaker.name
-    if (figure and figure is stage.player) or without_opener(name) != name:
+    stated = (_HAN_NAME_IS if has_han(line.text) else _NAME_IS).search(line.text)
+    found = stated or (is_nameless and _BARE_NAME.match(line.text))
+    if not found or without_opener(found[1]) != found[1]:
         return None
-    if found["bare"] and (
-        not is_nameless or split_title(name)[0] or (figure and figure is not stage.author and stage.has_shown(figure))
-    ):
+    name = found[1]
+    figure = stage.figures.get(name)
+    if figure and figure is stage.player:
         return None
+    if not stated and (split_title(name)[0] or (figure in stage.recent and figure is not stage.author)):
+        return None  # They may only be greeting somebody.
     if not figure and is_nameless and (name < "\u3040" or any(each in GIVEN_NAMES for each in name[1:])):
-        return stage.add(name)
+        figure = stage.figures[name] = Figure(name)
     return figure
