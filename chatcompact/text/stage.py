@@ -1,6 +1,7 @@
 """Follow who is on stage through a run of narration, so as to tell who "she" or "the doctor" is."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -58,6 +59,7 @@ class Stage:
         self.author: Figure | None = None  # Of the message being read, unless that is a narrator.
         self.player: Figure | None = None
         self.recent: list[Figure] = []  # The likeliest to be "he" or "she" comes first.
+        self.voices: Counter[Figure] = Counter()  # How many paragraphs of prose each has spoken.
         self._topic: Figure | None = None  # The latest subject.
         self._in_play: set[Figure] = set()  # Those who have come up since the player's turn began.
         self._sharing: dict[str, Figure | None] = {}  # Whom a title or one word of a name means, if only one.

@@ -24,6 +24,7 @@ from chatcompact.text.words import has_han
 Context = tuple[Person, ...]  # The people who may be in some passages. A card that is not among them is a narrator.
 
 _MOST_PARAGRAPH_SENTENCES = 200  # Each speech is compared with the rest of its paragraph.
+_LONE_VOICE_SPEECHES = 3
 _COLONS = (":", "：")
 _TAG_VERB = re.compile(rf" (?:{SAYS})\b|说[。，]|說[。，]|道[。，]|问[。，]|問[。，]")
 _LABEL = re.compile(rf"({NAME}|\w{{2,5}}(?=：))(?:: |：)(?=\S)")
@@ -81,8 +82,21 @@ def with_speakers(passages: Sequence[Passage], context: Context) -> list[list[Se
                     line.spoken = False
             _read_prose(_paragraphs(lines, stage), stage)
         messages.append(lines)
+    _give_to_lone_voice(passages, messages, stage)
     # Only now, since somebody may give their name a message after they first speak.
     return [list(map(_told, lines)) for lines in messages]
+
+
+def _give_to_lone_voice(passages: Sequence[Passage], messages: list[list[_Line]], stage: Stage) -> None:
+    """Where nobody but a card's own character is shown to speak, the rest of its speech is theirs too."""
+    if len(stage.voices) != 1:
+        return
+    for passage, lines in zip(passages, messages, strict=True):
+        author = stage.figures.get(passage.speaker)
+        if author in stage.voices and stage.voices.total() >= _LONE_VOICE_SPEECHES:
+            for line in lines:
+                if line.spoken and not line.speaker:
+                    line.speaker = author
 
 
 def _told(line: _Line) -> Sentence:
@@ -172,6 +186,7 @@ def _read_prose(paragraphs: list[_Paragraph], stage: Stage) -> None:
             last = spoken[-1].speaker
             turns.append(last)
             if last:
+                stage.voices[last] += 1
                 stage.bring_forward(last)
         before, said = paragraph, spoken
 
