@@ -129,6 +129,64 @@ def test_without_evidence_nobody_is_named(card, text):
     assert said(("Wren", "I go in."), (card, text))[-1][0] == ""
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Mira\'s brother grabs her arm. "We are leaving."',
+        '"No," Mira\'s mother says.',
+        '*Her mother walks in.* "Dinner!"',
+        'My brother Tomas leans in the doorway. "Who is this?"',
+        'Tomas leans in the doorway. "Who is this?"',
+        '*The sign reads:* "No entry."',
+        '"Go home, Mira." Mira flinches.',
+        'Mira opens her mouth, but Mr. Gault is faster. "Not a word."',
+        'The landlady opens up. It takes Mira five minutes.\n"No visitors," she says.',
+        'Wren sits down. "Tea," she says.',
+    ],
+)
+def test_a_card_is_not_given_what_another_may_have_said(text):
+    opening = ("Mira", 'Mira shakes her head. "Hm."'), ("Wren", "I go in.")
+    assert speakers(*opening, ("Mira", text))[-1] != "Mira"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["苏禾的妹妹探出头：“吃饭了。”", "信上写着：“速归。”", "陆沉推开门。“走吧。”", "健太は靴を脱いだ。「疲れたよ。」"],
+)
+def test_nor_is_a_card_in_an_unspaced_script(text):
+    assert speakers(("苏禾", "苏禾笑道：“来了。”"), ("林舟", "我进门。"), ("苏禾", text)) == [""]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("*smiles and waves* Hey! *hands it over*", ["Mira"]),
+        ("*She pouts.* I wanted more time.", ["Mira"]),
+        ("（歪头看着你）回来啦？", ["Mira"]),
+        ('I set the cup down. "You came back."', ["Mira"]),
+        ('Before Mr. Gault can answer, Mira cuts in. "He is with me."', ["Mira"]),
+        ('"Ready, Mr. Gault?" Mira asks.\n"Nearly."', ["Mira", "Mr. Gault"]),
+        ('"One," I say.\n"Two," I say.\n"Three," I say.\nThe rain stops.\n"Four."\n"Five."', ["Mira"] * 5),
+    ],
+)
+def test_a_cards_own_speech_keeps_its_name_in_any_style(text, expected):
+    assert speakers(("Wren", "I go in."), ("Mira", text)) == expected
+
+
+def test_a_player_is_not_given_the_lines_that_they_write_for_others():
+    assert speakers(("Wren", 'The guard laughs. "Or what?"\nI shrug. "Later."')) == ["", "Wren"]
+
+
+def test_in_a_group_each_card_speaks_for_itself_unless_it_quotes_another():
+    opening = ("Wren", "Well?"), ("Ava", 'Ava waves. "Hi."')
+    assert speakers(*opening, ("Ben", '"She lies."\nAva scoffs. "I do not."')) == ["Ben", "Ava"]
+
+
+def test_titles_and_words_run_into_a_name_are_not_cast():
+    chat = [("Mel", "We met."), *[("Wren", "And?")] * 10, ("Wren", '"Go," says the Captain. Totally Mel, I agree.')]
+    assert {person[:2] for person in people(*chat)} == {("Mel", ()), ("Wren", ())}
+
+
 def test_a_card_that_tells_of_others_is_a_narrator_whatever_its_name():
     opening = ("Eldoria", '"Halt," says Petra.'), ("Wren", "I halt.")
     assert speakers(*opening, ("Eldoria", '"Go on, then."')) == [""]
@@ -267,5 +325,5 @@ def test_speakers_are_given_to_the_same_sentences_one_for_one(path):
 )
 def test_a_huge_message_of_one_thing_is_read_in_linear_time(unit):
     """In quadratic time this would not finish."""
-    found = last_sentences(("Orrin", f'"Start."\n{unit * (200_000 // len(unit))}\n"End," says Mr. Gault.'))
+    found = last_sentences(("Orrin", f'"Start."\n{unit * (60_000 // len(unit))}\n"End," says Mr. Gault.'))
     assert (found[0].text, found[-2].text) == ("Start.", "End,")

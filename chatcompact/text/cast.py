@@ -62,8 +62,10 @@ class Cast:
         known = self._roster.known(stop)
         passages = self._story.passages[start:stop]
         names = {passage.speaker for passage in passages}.union(*self._roster.clues[since:stop])
-        text = "".join(passage.text for passage in passages)
-        names.update(name for name in known if name >= "\u3040" and name in text)
+        unspaced = [name for name in known.keys() - names if name >= "\u3040"]
+        if unspaced:  # Clues hold a Chinese name only where it is a subject.
+            text = "".join(passage.text for passage in passages)
+            names.update(name for name in unspaced if name[-1] in text and name in text)
         return {known[name] for name in names if name in known}
 
     def _ranked(self, people: set[Person], start: int, stop: int) -> list[Person]:

@@ -168,8 +168,8 @@ def _add_han_clues(text: str, clues: Clues) -> None:
         if pronoun and not (after_speech and "\n" in gap):
             kinds += HE if pronoun == "他" else SHE
         clues[name] = clues.get(name, "") + kinds
-    for name in _han_full_name().findall(text):
-        clues.setdefault(name, PROPER)
+    for found in _han_full_name().finditer(text):
+        clues.setdefault(found[0], PROPER)
     for name in map("".join, _han_naming().findall(text)):
         if not _NOT_A_NAME.fullmatch(name):
             clues[name] = clues.get(name, "") + NAMED
@@ -188,7 +188,7 @@ def _han_subject() -> re.Pattern[str]:
 
 @cache
 def _han_full_name() -> re.Pattern[str]:
-    return re.compile(f"[{SURNAMES}][{''.join(GIVEN_NAMES)}]{{2}}")
+    return re.compile(rf"[{SURNAMES}](?!(.)\1)[{''.join(GIVEN_NAMES)}]{{2}}")  # 秋静静 is an adverb.
 
 
 @cache

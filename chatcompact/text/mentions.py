@@ -10,7 +10,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Literal
 
-from chatcompact.text.clues import NAME, without_opener
+from chatcompact.text.clues import NAME, UPPER, without_opener
 from chatcompact.text.person_words import ROLES, SAYS, STRANGERS, SURNAMES
 
 Kind = Literal["name", "definite", "indefinite", "he", "she", "I", "crowd"]
@@ -68,13 +68,14 @@ def han_mentions(narration: str, names: Sequence[str]) -> list[Mention]:
     """Chinese has no capitals, so its names must be given."""
     spans = [match.span() for match in _han_words().finditer(narration)]
     for name in names:
-        start = narration.find(name)
-        if start >= 0:
+        if name in narration:
+            start = narration.index(name)
             spans.append((start, start + len(name)))
     opening = _HAN_TRADE.match(narration) or _MAY_BE_A_NAME.match(narration)
     if opening:
         spans.append(opening.span())
-    spans.sort(key=lambda span: (span[0], -span[1]))
+    if len(spans) > 1:
+        spans.sort(key=lambda span: (span[0], -span[1]))
     found: list[Mention] = []
     reached = 0
     for start, stop in spans:
@@ -108,7 +109,8 @@ def _english() -> re.Pattern[str]:
     noun = rf"(?:{listed})\b|[a-z]++(?:(?<=man)(?<!human)|(?<=master|keeper)|(?<=smith)|(?<=maid))"
     # Starting with the space lets the engine skip ahead to it. In a tag, any noun is somebody: "says the assessor".
     return re.compile(
-        rf" (?:(?P<article>{article}|{NAME}['’]s) (?!voice){adjectives}"
+        rf" (?:(?=[{UPPER}ao]|the |s?he\b|some|your)|(?<=^ ))"
+        rf"(?:(?P<article>{article}|{NAME}['’]s) (?!voice){adjectives}"
         rf"(?:(?P<noun>{noun})(?! [A-Z][a-z])|(?P<called>{NAME}))"
         r"|(?P<pronoun>[Ss]?[Hh]e|His|Her|I|[Ss]ome(?:one|body)|They|Everyone)\b(?! [A-Z])"
         rf"|(?P<name>{NAME})"

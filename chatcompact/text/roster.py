@@ -4,7 +4,7 @@ Two names are joined only when that is safe. Left apart, each is still true; joi
 """
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
@@ -27,7 +27,8 @@ from chatcompact.text.person_words import (
 
 _MOST_NAMES = 1500
 _NEW_FOR_MESSAGES = 8  # A fuller name that comes later than this may be a relative's.
-_REVIEWED_AT = frozenset({1, 2, 3, 4, 5, 6, 8, 12, 16, 32, 64, 128})  # Sightings. By then a name is settled.
+_SETTLED_AT = 128  # Sightings of a name.
+_REVIEWED_AT = frozenset({1, 2, 3, 4, 5, 6, 8, 12, 16, 32, 64, _SETTLED_AT})
 _EVIDENCE = {
     clue.NAMED: 5,
     clue.SPEAKS: 4,
@@ -53,6 +54,7 @@ class Roster:
         self.clues: list[Clues] = []  # Each message's. Those about its author are under "@" and the author's name.
         self._known: list[dict[str, Person]] = [{}]  # After each message. Most are the same dict as the one before.
         self._sightings: defaultdict[str, list[int]] = defaultdict(list)
+        self._evidence: defaultdict[str, list[str]] = defaultdict(list)  # The clues of each of those sightings.
         self._sharing: defaultdict[str, set[str]] = defaultdict(set)  # The names that hold a word.
 
     def known(self, stop: int) -> Mapping[str, Person]:
@@ -75,6 +77,7 @@ class Roster:
             self._known.pop()
             for name in self.clues.pop():
                 self._sightings[name].pop()
+                self._evidence[name].pop()
 
     def learn(self, author: str, role: Role, found: Clues) -> None:
         number, clues = len(self.clues), dict(found)
@@ -82,9 +85,10 @@ class Roster:
         self.clues.append(clues)
         self._known.append(self._known[-1])
         due = []
-        for name in clues:
+        for name, kinds in clues.items():
             sightings = self._sightings[name]
             sightings.append(number)
+            self._evidence[name].append(kinds)
             if len(sightings) in _REVIEWED_AT:
                 due.append(name)
                 for word in _words(name):
@@ -108,12 +112,12 @@ class Roster:
     def _is_character(self, card: str) -> bool:
         """Whether a card is somebody in the story, and not its narrator."""
         manner = self._tally(f"@{card}")
-        if 2 * manner[clue.FIRST_PERSON] > manner[clue.NARRATES] + (2 if names_a_narrator(card) else 0):
+        if 2 * manner.count(clue.FIRST_PERSON) > manner.count(clue.NARRATES) + (2 if names_a_narrator(card) else 0):
             return True
         if names_a_narrator(card):
             return False
         own = self._tally(card, *_words(card))
-        return not manner[clue.NARRATES] or own[clue.SPEAKS] + own[clue.HE] + own[clue.SHE] > 0
+        return clue.NARRATES not in manner or not {clue.SPEAKS, clue.HE, clue.SHE}.isdisjoint(own)
 
     def _review(self, name: str) -> None:
         person = self._known[-1].get(name)
@@ -139,13 +143,15 @@ class Roster:
         if split_title(name)[0]:
             return True
         tally = self._tally(name)
-        evidence = sum(_EVIDENCE.get(kind, 0) * min(count, 3) for kind, count in tally.items())
+        evidence = sum(_EVIDENCE.get(kind, 0) * min(tally.count(kind), 3) for kind in set(tally))
         if not _is_han(name):
-            is_sure = tally[clue.SPEAKS] + tally[clue.NAMED] > 0 or tally[clue.LABELS] > 1
+            if clue.SPEAKS in tally or clue.NAMED in tally or tally.count(clue.LABELS) > 1:
+                return True
+            if clue.ACTS not in tally and clue.BESIDE_SPEECH not in tally:
+                return False
             fuller = self._tally(*(each for each in self._relatives(name) if name in each and not _is_place(each)))
-            evidence += 3 * min(1, fuller[clue.CALLED_OUT]) + bool(fuller)
-            acts = tally[clue.ACTS] + tally[clue.BESIDE_SPEECH]
-            return is_sure or (tally[clue.PROPER] + fuller[clue.PROPER] > 0 and acts > 0 and evidence >= 3)
+            evidence += 3 * (clue.CALLED_OUT in fuller) + bool(fuller)
+            return clue.PROPER in tally + fuller and evidence >= 3
         if any(name[:size] in self._known[-1] for size in (2, 3)):
             return False  # A name and the first character of its verb.
         if name[0] in SURNAMES + "老小阿" and len(name) < 4:
@@ -157,6 +163,8 @@ class Roster:
         """The one known person whom this name could also be."""
         known = self._known[-1]
         people = {known[each] for each in self._relatives(name) if each in known}
+        if not people:
+            return None
         fitting = [person for person in people if self._could_be(person, name)]
         if len(people) > 1 and " " in name and not split_title(name)[0]:
             fitting = [person for person in fitting if _words(person.name)[0] == _words(name)[0]]  # One of a family.
@@ -191,7 +199,7 @@ class Roster:
             return len(name) < len(person.name) or (len(name) == 3 and name[0] in SURNAMES)
         is_surname = _words(name) == _words(person.name)[1:]
         tally = self._tally(name)
-        return tally.total() > tally[clue.PROPER] if is_surname else tally[clue.PROPER] > 0
+        return len(tally) > tally.count(clue.PROPER) if is_surname else clue.PROPER in tally
 
     def _enrol(self, person: Person | None, name: str) -> None:
         if person is None:
@@ -204,7 +212,7 @@ class Roster:
             self._known[-1] = self._known[-1] | dict.fromkeys(names, person)
 
     def _is_given_as_label(self, name: str) -> bool:
-        return bool(self.sightings(f"@{name}")) or self._tally(name)[clue.LABELS] > 0
+        return bool(self.sightings(f"@{name}")) or clue.LABELS in self._tally(name)
 
     def _gender(self, *names: str) -> Gender:
         for name in names:
@@ -212,7 +220,7 @@ class Roster:
             if gender := TITLES.get(title) or HAN_TITLES.get(title):
                 return gender
         tally = self._tally(*names)
-        votes = Counter({"he": tally[clue.HE], "she": tally[clue.SHE]})
+        votes = {"he": tally.count(clue.HE), "she": tally.count(clue.SHE), "": 0}
         for character in names[0][1:]:
             votes[GIVEN_NAMES.get(character, "")] += 2
         if votes["he"] > 1.5 * votes["she"]:
@@ -221,15 +229,21 @@ class Roster:
 
     def _relatives(self, name: str) -> list[str]:
         """The other names seen so far that share a word with it."""
-        names = set().union(*(self._sharing.get(word, ()) for word in _words(name)))
-        return sorted(each.lstrip("@") for each in names if each != name and self.sightings(each))
+        names: set[str] = set()
+        for word in _words(name):
+            names.update(self._sharing.get(word, ()))
+        names.discard(name)
+        return sorted([each.lstrip("@") for each in names if self._sightings[each]])
 
-    def _tally(self, *names: str) -> Counter[str]:
-        return Counter(
-            "".join(self.clues[number][name] for name in set(names) for number in self.sightings(name)[:128])
-        )
+    def _tally(self, *names: str) -> str:
+        """The clues to some names, a letter each."""
+        clues = ""
+        for name in set(names):
+            clues += "".join(self._evidence.get(name, ())[:_SETTLED_AT])
+        return clues
 
 
+@lru_cache(maxsize=20_000)
 def _words(name: str) -> list[str]:
     """Without any title. Of a Chinese name it is the given name, by which the person may also go."""
     name = name.lstrip("@")

@@ -84,7 +84,7 @@ def with_speakers(passages: Sequence[Passage], context: Context) -> list[list[Se
         messages.append(lines)
     _give_to_lone_voice(passages, messages, stage)
     # Only now, since somebody may give their name a message after they first speak.
-    return [list(map(_told, lines)) for lines in messages]
+    return [_told(lines) for lines in messages]
 
 
 def _give_to_lone_voice(passages: Sequence[Passage], messages: list[list[_Line]], stage: Stage) -> None:
@@ -99,8 +99,9 @@ def _give_to_lone_voice(passages: Sequence[Passage], messages: list[list[_Line]]
                     line.speaker = author
 
 
-def _told(line: _Line) -> Sentence:
-    return Sentence(line.text, line.spoken, line.paragraph, line.speaker.label if line.speaker else "")
+def _told(lines: list[_Line]) -> list[Sentence]:
+    fields = [(line.text, line.spoken, line.paragraph, line.speaker.label if line.speaker else "") for line in lines]
+    return list(map(Sentence._make, fields))
 
 
 def _paragraphs(lines: list[_Line], stage: Stage) -> list[_Paragraph]:
@@ -113,7 +114,7 @@ def _paragraphs(lines: list[_Line], stage: Stage) -> list[_Paragraph]:
             name = first.speaker.name
             _give(paragraph, None if names_a_narrator(name) else stage.figures.get(name, first.speaker))
             continue
-        label = _LABEL.match(first.text)
+        label = (":" in first.text or "：" in first.text) and _LABEL.match(first.text)
         if label and label[1] in stage.figures:
             first.text, first.spoken = first.text[label.end() :], True
             _give(paragraph, stage.figures[label[1]])
