@@ -13,8 +13,8 @@ from chatcompact.text.sentences import sentences
 from chatcompact.text.voices import with_speakers
 
 
-def uncached(name, start, texts, work):
-    return work()
+def uncached(name, volumes, work):
+    return [work(*volume) for volume in volumes]
 
 
 def story(*messages):
@@ -283,7 +283,7 @@ def test_the_cast_never_depends_on_a_later_or_a_replaced_message(path):
     ahead = Cast(whole, uncached)
     ahead.people(len(whole.passages))
     grown = Chapters()
-    following = Cast(grown, lambda name, start, texts, work: json.loads(json.dumps(work())))
+    following = Cast(grown, lambda *asked: json.loads(json.dumps(uncached(*asked))))
     for length, passage in enumerate(whole.passages[:70], 1):
         for detour in (*other.passages[length : length + 2], *whole.passages[length + 40 : length + 42]):
             grown.append(detour)

@@ -26,7 +26,6 @@ _CONJUNCTIONS = frozenset(["and", "but", "then", *SAYS.split("|")])
 _ADVERBS = frozenset("And But Then Now Only Even So".split())
 _FIRST_WORDS = re.compile(r" (?:\w+ly|At last|[a-z]+(?: on| in)?)")  # "Slowly" or "goes on", before their subject.
 
-_HAN_TRADE = re.compile("[^，他她你我的]{1,2}[主员匠官]")
 _MAY_BE_A_NAME = re.compile(f"[{SURNAMES}阿](?=[^的])|[^ぁ-ゟ，、]{{1,6}}(?=[はが])")  # Of somebody new.
 _HAN_INDEFINITE = re.compile("[^那]*[个位名][^，那这]*")
 _OPENS_HAN_CLAUSE = re.compile(
@@ -71,7 +70,7 @@ def han_mentions(narration: str, names: Sequence[str]) -> list[Mention]:
         if name in narration:
             start = narration.index(name)
             spans.append((start, start + len(name)))
-    opening = _HAN_TRADE.match(narration) or _MAY_BE_A_NAME.match(narration)
+    opening = _MAY_BE_A_NAME.match(narration)
     if opening:
         spans.append(opening.span())
     if len(spans) > 1:
@@ -96,7 +95,7 @@ def _han_kind(words: str, before: str, names: Sequence[str]) -> Kind:
         return _PRONOUNS[words]
     if words in names:
         return "name"
-    if words in _NOUNS or _HAN_TRADE.fullmatch(words):
+    if words in _NOUNS:
         return "indefinite" if _HAN_INDEFINITE.fullmatch(before) else "definite"
     return "crowd"
 

@@ -163,8 +163,6 @@ class Roster:
         """The one known person whom this name could also be."""
         known = self._known[-1]
         people = {known[each] for each in self._relatives(name) if each in known}
-        if not people:
-            return None
         fitting = [person for person in people if self._could_be(person, name)]
         if len(people) > 1 and " " in name and not split_title(name)[0]:
             fitting = [person for person in fitting if _words(person.name)[0] == _words(name)[0]]  # One of a family.
@@ -182,8 +180,6 @@ class Roster:
         if len(words) > len(theirs) + 1 and not self._is_new(person):
             return False  # "Matt Scarlet Witch" is a name run together with the next.
         if (words[0] == theirs[0] and (len(words) > 1 or not title)) or (not title and len(words) == 1):
-            return True
-        if title and any(split_title(each)[0] == title for each in names):
             return True
         if len(words) == 1 and (title in ("Miss", "Ms") or not TITLES[title] or words[0] in names):
             return True

@@ -168,12 +168,10 @@ class Stage:
         return latest
 
     def _is_in_doubt(self, latest: Figure, rivals: set[Figure]) -> bool:
-        if latest is not self._topic and self._topic in rivals and self._topic.gender:
-            return True  # As after "The landlady frowns. It takes Petra an hour."
-        if latest is self.author:
-            return False
-        if self._topic and self._topic is self.player:
+        if self._topic and self._topic is self.player and self.author is not self.player:
             return True  # A reply seldom speaks for the player, but it may.
+        if latest is self.author:
+            return self._topic in rivals and bool(self._topic.gender)  # "The landlady frowns. It takes Petra an hour."
         if latest is not self.recent[0] and latest.name and any(rival.name for rival in rivals):
             return True
         if latest.gender:
