@@ -74,7 +74,7 @@ _LONG_SURNAMES = "欧阳 司马 司徒 诸葛 慕容 夏侯 贺兰 南宫 万俟
 _HAN = f"[^\x00-\u30a0\uff00-\uffef{_NOT_IN_A_NAME}]"
 _NOT_A_NAME = re.compile(
     r".*[里裡外上下边邊后後前头頭面处處时時间中旁来來去然得地人]|.*(?:片刻|半晌|良久|许久|随即|于是|最后|语气|目光|周围|方才|终于)"
-    r"|[一可但若如虽因所等当只再才已正从对].*|(.)\1"
+    r"|[一可但若如虽因所等当只再才已正从对].*|(.)\1.*"
 )
 _HAN_HUMAN_VERB = re.compile(
     r"：[“「]|: \"|.{0,3}?(?:[说說道问問][：。，]|笑[了着道]|"
@@ -188,7 +188,7 @@ def _han_subject() -> re.Pattern[str]:
 
 @cache
 def _han_full_name() -> re.Pattern[str]:
-    return re.compile(rf"[{SURNAMES}](?!(.)\1)[{''.join(GIVEN_NAMES)}]{{2}}")  # 秋静静 is an adverb.
+    return re.compile(rf"([{SURNAMES}])(?!\1|(.)\2)[{''.join(GIVEN_NAMES)}]{{2}}")  # 安安静静 is no name.
 
 
 @cache

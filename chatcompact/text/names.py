@@ -11,13 +11,14 @@ from collections.abc import Sequence
 from chatcompact.text.clues import LOWER, NAME, split_title, without_opener
 from chatcompact.text.person_words import PLACES, ROLES, STRANGERS, TITLES
 from chatcompact.text.roster import Person
-from chatcompact.text.words import SMALL_CHARACTERS
+from chatcompact.text.words import SMALL_CHARACTERS, has_han
 
 _MOST_NAMES = 5
 _MOST_SPREAD = 0.6  # Of the chapters. A name in more of them would call up an entry on most turns.
 _NOTED_WEIGHT = 4
 _SAMPLE_CHARACTERS = 500_000  # Enough to tell which words are everyday ones.
 _MOST_CAPITALS = 0.2  # For each word in lower case. With more, every noun has one, as in German.
+_NEARBY_CHARACTERS = 60_000
 _LEAST_COHESION = 0.6  # How often 青石 must come as 青石镇, for that to be one word.
 
 _CAPITALISED = re.compile(NAME)
@@ -26,7 +27,7 @@ _LOWER_CASE = re.compile(rf" ([{LOWER}]+)")
 _CAPITALISED_ANYWAY = {*PLACES, *ROLES, *STRANGERS, *map(str.lower, TITLES)}.union(
     """monday tuesday wednesday thursday friday saturday sunday
     january february march april may june july august september october november december spring summer autumn
-    winter christmas north south east west mom mum dad mama papa english french german spanish italian latin chinese
+    winter christmas north south east west mama papa english french german spanish italian latin chinese
     japanese american""".split()
 )
 
@@ -92,11 +93,14 @@ def _holds(name: str, part: str) -> bool:
 
 def _uses(stories: Sequence[str], keys: dict[str, tuple[str, ...]]) -> dict[tuple[str, ...], Counter[int]]:
     """How often each chapter uses each name."""
-    unspaced = sorted((name for name in keys if not _CAPITALISED.fullmatch(name)), key=len, reverse=True)
-    any_name = re.compile("|".join([*map(re.escape, unspaced), NAME]))
+    uncased = sorted((name for name in keys if not _CAPITALISED.fullmatch(name)), key=len, reverse=True)
+    any_uncased = re.compile("|".join(map(re.escape, uncased)))
     uses: defaultdict[tuple[str, ...], Counter[int]] = defaultdict(Counter)
     for number, text in enumerate(stories):
-        for name, count in Counter(any_name.findall(text)).items():
+        found = _CAPITALISED.findall(text)
+        if uncased:
+            found += any_uncased.findall(text)
+        for name, count in Counter(found).items():
             names = keys.get(name) or keys.get(without_opener(name))
             if names:
                 uses[names][number] += count
@@ -118,12 +122,12 @@ def _cased_names(text: str, lower_case: Counter[str]) -> list[str]:
 
 
 def _han_names(text: str) -> list[str]:
-    if text.isascii():
+    if not has_han(text):
         return []
     names = re.findall(_HAN_TITLE, text)
     for name in dict.fromkeys(re.findall(_HAN_NAME, text)):
-        start = max(0, text.find(name) - _SAMPLE_CHARACTERS // 2)
-        nearby = text[start : start + _SAMPLE_CHARACTERS]
+        start = text.find(name)
+        nearby = text[max(0, start - _NEARBY_CHARACTERS) : start + _NEARBY_CHARACTERS]
         count = nearby.count(name)
         if count > 1 and count >= _LEAST_COHESION * nearby.count(name[:2]):
             names.append(name)
