@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 from helpers import CARAVAN, CASES, run, story_rows, write_chat
+from proxying import serve_command
 
 SMALL = ("--budget", 1024)
 
@@ -66,6 +67,16 @@ def test_the_advice_on_a_long_chat_counts_a_models_notes_and_ends_with_the_proxy
         "chatcompact serve --upstream https://openrouter.ai/api/v1 --budget 8192 "
         "--chat-model anthropic/claude-sonnet-4.5 --model same"
     )
+
+
+def test_the_advised_command_starts_a_proxy_that_answers(chat, model, tmp_path):
+    card = tmp_path / "Orrin's card.json"
+    card.write_text(json.dumps({"description": "A ferryman."}))
+    fields = report(chat, "--budget", 16384, "--context", 65536, "--card", card, "--no-recall")
+    program, command, option, _, *options = shlex.split(fields["command"])
+    assert (program, command, option) == ("chatcompact", "serve", "--upstream") and str(card) in options
+    with serve_command(tmp_path / "serve.log", option, model.url, *options) as proxy:
+        assert proxy.chat({"model": "deepseek-flash", "messages": [{"role": "user", "content": "Hi"}]}).status == 200
 
 
 def test_the_advice_points_to_a_larger_budget_only_once_notes_are_cut_down(tmp_path):
@@ -153,6 +164,12 @@ def test_every_awkward_chat_gets_a_report(tmp_path):
     result = run("replay", *chats, "--json", "--sweep", "--html", tmp_path / "page.html")
     assert result.returncode == 0
     assert len(result.stdout.splitlines()) == len(chats) > 10
+
+
+@pytest.mark.parametrize("option", [("--note-depth", -1), ("--note-tokens", 10**23), ("--preamble-tokens", 10**23)])
+def test_an_impossible_size_is_refused(chat, option):
+    result = run("replay", chat, *option, "--json")
+    assert result.returncode == 2 and option[0].removeprefix("--") in result.stderr
 
 
 def test_the_page_never_replaces_an_input(chat):

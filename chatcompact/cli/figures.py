@@ -39,4 +39,4 @@ def short(number: float) -> str:
 
 
 def as_float(amount: "Decimal | None") -> float | None:
-    return None if amount is None else float(round(amount, 12))
+    return None if amount is None else round(float(amount), 12)

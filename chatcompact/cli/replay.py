@@ -7,6 +7,7 @@ from chatcompact.cli.options import IncludeHidden, Json, Paths, option
 from chatcompact.errors import SettingsError
 from chatcompact.settings import Settings
 
+_LARGEST_SIZE = 10**9
 _RULES = "deepseek-thinking, deepseek, anthropic, anthropic-all, openai, openai-old, gemini, prefix or none"
 
 
@@ -33,9 +34,16 @@ def replay(
     """
     if json and csv:
         raise SettingsError("choose --json or --csv")
-    for name, value in {"note-depth": note_depth, "note-tokens": note_tokens}.items():
-        if value is not None and value < 0:
-            raise SettingsError(f"{name} must be at least 0, not {value}")
+    sizes = {
+        "note-depth": note_depth,
+        "note-tokens": note_tokens,
+        "preamble-tokens": settings.preamble_tokens,
+        "context": settings.context,
+        "budget": settings.budget,
+    }
+    for name, size in sizes.items():
+        if size is not None and not 0 <= size <= _LARGEST_SIZE:
+            raise SettingsError(f"{name} must be from 0 to {_LARGEST_SIZE:,}, not {size}")
     from chatcompact.cli.report.run import run_replay
     from chatcompact.cli.report.terms import Billing, terms_for
 
