@@ -122,7 +122,7 @@ def test_a_moving_note_spoils_what_follows_it_and_the_cost_of_that_is_known():
     ("fields", "depth"),
     [
         ({"post_history_instructions": "row" + " row" * 9}, 0),
-        ({"extensions": {"depth_prompt": {"prompt": "row" + " row" * 9, "depth": 2}}}, 2),
+        ({"extensions": {"depth_prompt": {"prompt": "row" + " row" * 9, "depth": "2"}}}, 2),
     ],
 )
 def test_the_parts_of_a_card_that_move_are_billed_like_a_note(tmp_path, fields, depth):

@@ -14,6 +14,7 @@ from chatcompact.formats.sillytavern import as_sent
 MAX_CARD_BYTES = 128 * 2**20
 DEFAULT_DEPTH = 4  # Of a note, in SillyTavern.
 
+_GREATEST_DEPTH = 10_000
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHUNK_HEADER = struct.Struct(">I4s")
 _CHECKSUM_BYTES = 4
@@ -43,6 +44,15 @@ def read_card(path: Path) -> Card:
         ) from None
 
 
+def depth_of(value: Any) -> int:
+    """A note's depth, which other editors may write as "2" or 2.0."""
+    try:
+        depth = int(value)
+    except (TypeError, ValueError, OverflowError):
+        return DEFAULT_DEPTH
+    return depth if 0 <= depth <= _GREATEST_DEPTH else DEFAULT_DEPTH
+
+
 def _embedded_json(png: bytes) -> bytes:
     texts = dict(_text_chunks(png))
     return base64.b64decode(texts.get(b"ccv3") or texts.get(b"chara", b""))
@@ -65,14 +75,11 @@ def _card(card: dict[str, Any]) -> Card:
     note = (card.get("extensions") or {}).get("depth_prompt") or {}
     lore = (card.get("character_book") or {}).get("entries") or []
     always = [entry.get("content") for entry in lore if entry.get("constant") and entry.get("enabled", True)]
-    depth = note.get("depth")
-    if not isinstance(depth, int) or depth < 0:
-        depth = DEFAULT_DEPTH
     name = card.get("name") or ""
     return Card(
         text=_as_sent([*map(card.get, _FIELDS), note.get("prompt"), *always], name),
         moving_text=_as_sent([note.get("prompt"), card.get("post_history_instructions")], name).strip(),
-        moving_depth=depth if note.get("prompt") else 0,
+        moving_depth=depth_of(note.get("depth")) if note.get("prompt") else 0,
     )
 
 

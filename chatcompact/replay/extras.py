@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chatcompact.formats.bookkeeping import object_at
-from chatcompact.formats.cards import DEFAULT_DEPTH, read_card
+from chatcompact.formats.cards import DEFAULT_DEPTH, depth_of, read_card
 from chatcompact.formats.rows import Row
 from chatcompact.formats.sillytavern import extra_of, is_header
 from chatcompact.settings import Settings
@@ -63,10 +63,10 @@ def card_note(settings: Settings, count: Count) -> AuthorsNote:
 
 
 def _note_in(metadata: Row, count: Count) -> AuthorsNote:
-    text, depth = metadata.get("note_prompt"), metadata.get("note_depth")
+    text = metadata.get("note_prompt")
     if not isinstance(text, str) or not text.strip() or metadata.get("note_interval") == 0:
         return NO_NOTE
     tokens = count(text) + MESSAGE_OVERHEAD_TOKENS
     if metadata.get("note_position", _IN_CHAT) != _IN_CHAT:
         return AuthorsNote(tokens)
-    return AuthorsNote(tokens, depth if isinstance(depth, int) and depth >= 0 else DEFAULT_DEPTH)
+    return AuthorsNote(tokens, depth_of(metadata.get("note_depth")))
