@@ -110,3 +110,14 @@ def test_a_card_counts_against_the_context_on_the_command_line(tmp_path):
     (tmp_path / "card.json").write_text(json.dumps({"description": "word " * 5000}))
     record = json.loads(run("compact", CARAVAN, "--context", 8192, "--card", tmp_path / "card.json", "--json").stdout)
     assert record["tokens"] < 8192 - 5000 - 300
+
+
+def test_among_far_more_chapters_than_lines_the_one_that_brings_someone_in_is_read(monkeypatch):
+    monkeypatch.setattr("chatcompact.pipeline.chapter_notes._LEAST_CHAPTERS", 4)
+    chat = story(400)
+    chat[250]["content"] += '\n\n"I am Marrowby, and the ferryman owes me a glass-bottomed boat," says Marrowby.'
+    for message in chat[300::10]:
+        message["content"] += "\n\nThen Marrowby nods."
+    summary = Compactor(summary_tokens=120).summarize(chat)
+    assert summary.receipt.summarizer_calls < 10
+    assert "glass-bottomed" in summary.text

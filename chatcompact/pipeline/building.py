@@ -12,7 +12,7 @@ from chatcompact.memory.layout import Block
 from chatcompact.memory.notes import CARRIED, Memory, Scene
 from chatcompact.memory.plan import Fold
 from chatcompact.memory.rendering import memory_tokens, summary_text
-from chatcompact.pipeline.chapter_notes import offline_scenes, scene_from_json, with_given
+from chatcompact.pipeline.chapter_notes import most_chapters, offline_scenes, scene_from_json, with_given
 from chatcompact.pipeline.edits import set_aside_notice
 from chatcompact.pipeline.following import FollowedChat
 from chatcompact.results import Receipt
@@ -85,8 +85,9 @@ def _offline_block(chat: FollowedChat, block: Block, slot: str) -> tuple[list[Sc
         stored = chat.cache.store.read(key)
         if stored:
             chapters = chat.timeline.chapters.between(max(0, block.start), block.stop)
-            return list(map(scene_from_json, orjson.loads(stored))), Receipt(cache_hits=len(chapters))
-    scenes, receipt = offline_scenes(chat, block.start, block.stop)
+            hits = min(len(chapters), most_chapters(block.tokens))
+            return list(map(scene_from_json, orjson.loads(stored))), Receipt(cache_hits=hits)
+    scenes, receipt = offline_scenes(chat, block.start, block.stop, block.tokens)
     is_given = all(scene.is_correction or scene.start == CARRIED for scene in scenes)
     draft = (is_given and whole_if_they_fit(scenes, block.tokens, chat.count)) or fitted(
         scenes, block.tokens, chat.count

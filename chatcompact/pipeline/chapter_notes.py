@@ -4,7 +4,8 @@ No summariser sees a corrected message. Those beside one, in its chapter, are su
 """
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from functools import partial
+from itertools import chain, pairwise
 from typing import Any
 
 import orjson
@@ -18,14 +19,32 @@ from chatcompact.store.base import key_for
 from chatcompact.summarizers import offline
 from chatcompact.text.cast import Context
 
+_TOKENS_FOR_EACH_CHAPTER = 15
+_LEAST_CHAPTERS = 200
 _PIECE_CHAPTERS = 16  # As many as are worth handing to another core.
 
 
-def offline_scenes(chat: FollowedChat, start: int, stop: int) -> tuple[list[Scene], Receipt]:
-    """From a chapter's start, or from the carried notes. They are more than memory holds, for it to choose from."""
+def offline_scenes(chat: FollowedChat, start: int, stop: int, allowance_tokens: int) -> tuple[list[Scene], Receipt]:
+    """From a chapter's start, or from the carried notes. They are more than the allowance, for it to choose from."""
     chapters = chat.timeline.chapters.outside(corrected(chat), max(0, start), stop)
+    most = most_chapters(allowance_tokens)
+    if len(chapters) > most:
+        chapters = _most_promising(chat, chapters, most)
     scenes, receipt = quoted_scenes(chat, chapters)
     return with_given(chat, start, stop, scenes), receipt
+
+
+def most_chapters(allowance_tokens: int) -> int:
+    """Past this, few of them could have a line, and taking notes on them all would be most of a run's time."""
+    return max(_LEAST_CHAPTERS, allowance_tokens // _TOKENS_FOR_EACH_CHAPTER)
+
+
+def _most_promising(chat: FollowedChat, chapters: Sequence[Chapter], most: int) -> list[Chapter]:
+    """The first, the last, and the one that brings in most from each stretch between them."""
+    first, *between, last = chapters
+    ends = [number * len(between) // (most - 2) for number in range(most - 1)]
+    newness = partial(chat.cast.newness, stop=last.stop)
+    return [first, *(max(between[start:stop], key=newness) for start, stop in pairwise(ends)), last]
 
 
 def quoted_scenes(chat: FollowedChat, chapters: Sequence[Chapter]) -> tuple[list[Scene], Receipt]:

@@ -109,7 +109,7 @@ def _brief(chat: FollowedChat, memory: Memory, *, is_by_chapter: bool) -> tuple[
         receipt.add(asking)
         if text:
             return text, receipt
-    scenes, _ = offline_scenes(chat, CARRIED, chat.length)
+    scenes, _ = offline_scenes(chat, CARRIED, chat.length, _BRIEF_TOKENS)
     return overview(scenes, chat.cast.people(chat.length), now_line(memory.now)), receipt
 
 

@@ -3,8 +3,10 @@
 What it says of a place in the story never depends on a later message, and it reads only as far as it is asked about.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import chain
+from math import log
 
 from chatcompact.memory.chapters import Chapter, Chapters, Passage
 from chatcompact.memory.volumes import VolumeCache, by_volume
@@ -46,6 +48,16 @@ class Cast:
     def context(self, chapter: Chapter) -> Context:
         """All that reading a chapter takes from the story before it. It is part of a cache key."""
         return self._context(chapter.start, chapter.stop)
+
+    def newness(self, chapter: Chapter, stop: int) -> float:
+        """How much a chapter brings in that the first `stop` messages return to."""
+        self.read(stop)
+        newness = 0.0
+        for name in sorted(set().union(*self._roster.clues[chapter.start : chapter.stop])):
+            sightings = self._roster.sightings(name)
+            if sightings[0] >= chapter.start:
+                newness += log(1 + bisect_left(sightings, stop))
+        return newness
 
     def sentences(self, index: int) -> list[Sentence]:
         """A message's sentences, with their speakers."""
