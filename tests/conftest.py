@@ -2,6 +2,7 @@
 
 import compileall
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -45,9 +46,12 @@ def pytest_xdist_auto_num_workers(config):
     return 0 if len(named) == 1 and ".py" in named[0] else None
 
 
-def pytest_sessionstart():
-    """Where PYTHONDONTWRITEBYTECODE is set, every process would compile the package anew."""
+def pytest_configure():
+    # Where PYTHONDONTWRITEBYTECODE is set, every process would compile the package anew.
     compileall.compile_dir(Path(chatcompact.__file__).parent, quiet=2)
+    # A shell starts a background job with Ctrl-C ignored, and the commands that tests interrupt would inherit that.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_sessionfinish():

@@ -5,6 +5,8 @@ import os
 import random
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -26,12 +28,29 @@ def run(*arguments, stdin=None, env=None, cold=False):
     """Run `chatcompact`, which must never end in a traceback. A `cold` run, or a piped one, starts Python anew."""
     arguments, env = list(map(str, arguments)), os.environ | (env or {})
     if warm.AVAILABLE and not cold and stdin is None:
-        result = warm.run(arguments, env=env, timeout_seconds=300)
+        (result,) = warm.run(arguments, env=env, timeout_seconds=300)
     else:
         command = [*COMMAND, *arguments]
         result = subprocess.run(command, input=stdin or "", capture_output=True, encoding="utf-8", env=env, timeout=300)
     assert "Traceback" not in result.stderr, result.stderr
     return result
+
+
+def run_at_once(copies, *arguments):
+    if warm.AVAILABLE:
+        return warm.run(list(map(str, arguments)), env=dict(os.environ), timeout_seconds=300, copies=copies)
+    with ThreadPoolExecutor(copies) as pool:
+        return list(pool.map(lambda _: run(*arguments), range(copies)))
+
+
+@contextmanager
+def started(command, **options):
+    """A process that is killed on the way out, so that a failing test does not wait for it."""
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def story_rows(length, *, seed=0, sentences=12):

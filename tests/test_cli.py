@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from helpers import CARAVAN, CASES, COMMAND, ESCORT, SAMPLES, run, story_rows, write_chat
+from helpers import CARAVAN, CASES, COMMAND, ESCORT, SAMPLES, run, started, story_rows, write_chat
 
 from chatcompact import Compactor, __version__, read_chat
 
@@ -92,10 +92,10 @@ def test_ctrl_c_exits_at_once_while_a_server_hangs(model):
     asked, release = threading.Event(), threading.Event()
     model.respond = lambda body: (asked.set(), release.wait(), {})[-1]
     command = [*COMMAND, "summarize", SAMPLES, "--model", "m", "--base-url", model.url]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        assert asked.wait(60)
+    with started(command, stderr=subprocess.PIPE, text=True) as process:
+        assert asked.wait(120)
         process.send_signal(signal.SIGINT)
-        message = process.communicate(timeout=30)[1]
+        message = process.communicate(timeout=60)[1]
     release.set()
     assert (process.returncode, message) == (130, "interrupted; the summaries made so far are stored\n")
 

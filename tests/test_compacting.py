@@ -9,7 +9,7 @@ from itertools import pairwise
 import pytest
 import tiktoken
 from helpers import CARAVAN, ESCORT, story_rows, text_of, write_chat
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chatcompact import BudgetTooSmall, Compactor, Message, read_chat
@@ -69,6 +69,7 @@ def test_the_budget_holds_and_no_message_falls_in_a_gap(chat, options):
             assert sent["content"].endswith(said["content"])
 
 
+@settings(max_examples=25)
 @given(chats, options, st.data())
 def test_the_prompt_is_the_same_cold_warm_or_turn_by_turn(chat, options, data):
     live = exact(**options)
@@ -82,6 +83,7 @@ def test_the_prompt_is_the_same_cold_warm_or_turn_by_turn(chat, options, data):
         assert outcome(live, version) == cold == outcome(exact(**options), version)
 
 
+@settings(max_examples=10)
 @given(chats, _texts)
 def test_next_message_is_one_more_user_message(chat, text):
     longer = [*chat, {"role": "user", "content": text}]

@@ -27,6 +27,8 @@ def checkout(tmp_path, monkeypatch):
 @pytest.mark.parametrize("example", [each for each in EXAMPLES if re.search(r"jsonl|sample_chats|^cache", each)])
 def test_a_command_in_the_manual_runs(checkout, model, example):
     arguments = shlex.split(example) + (["--base-url", model.url] if "--model" in example else [])
+    if "forget" in arguments:
+        run("compact", "chat.jsonl")
     result = run(*arguments, env={"VISUAL": "true"})
     assert result.returncode == 0, result.stderr
 

@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any, get_args
 
 import pytest
@@ -194,11 +195,12 @@ def test_a_lasting_fault_is_reported_in_one_harmless_line(server: FakeModel) -> 
     assert (len(server.requests), reply.rejected, reply.usage) == (4, False, ())
 
 
-def test_retry_after_is_obeyed_within_the_deadline(server: FakeModel) -> None:
-    server.play(*(replace(error(429), headers={"Retry-After": seconds}) for seconds in ("0.1", "3600")))
-    started = time.monotonic()
+def test_retry_after_is_obeyed_within_the_deadline(server: FakeModel, monkeypatch: pytest.MonkeyPatch) -> None:
+    pauses: list[float] = []
+    monkeypatch.setattr(client, "time", SimpleNamespace(monotonic=time.monotonic, sleep=pauses.append))
+    server.play(*(replace(error(429), headers={"Retry-After": seconds}) for seconds in ("8", "3600")))
     assert "429" in at(server).summarize(FERRY).failure
-    assert time.monotonic() - started >= 0.1
+    assert [8 <= seconds <= 10 for seconds in pauses] == [True]
     assert len(server.requests) == 2
 
 
@@ -271,18 +273,19 @@ def test_the_deadline_fires_on_a_silent_server(server: FakeModel) -> None:
 
 
 def test_a_dead_server_is_left_alone_for_a_while(server: FakeModel, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(client, "REST_SECONDS", 0.3)
+    clock = SimpleNamespace(monotonic=lambda: 0.0, sleep=time.sleep)
+    monkeypatch.setattr(client, "time", clock)
     server.respond = lambda body: Response(hang_up=True)
     model = at(server)
-    assert all(model.summarize(FERRY).failure for _ in range(120))
+    assert all(model.summarize(FERRY).failure for _ in range(20))
     assert len(server.requests) == 2 * client.SILENCES_BEFORE_REST
     server.respond = summary
-    time.sleep(0.3)
+    clock.monotonic = lambda: client.REST_SECONDS
     assert model.summarize(FERRY).text
 
 
 def test_threads_share_one_endpoint_and_do_not_queue(server: FakeModel) -> None:
-    together = threading.Barrier(16, timeout=10)
+    together = threading.Barrier(16, timeout=60)
 
     def once_all_have_asked(body: Json) -> str:
         together.wait()

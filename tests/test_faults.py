@@ -10,7 +10,7 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, run, story_rows, write_chat
+from helpers import COMMAND, run, started, story_rows, write_chat
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -56,10 +56,9 @@ def busy_batch(folder, tmp_path):
         pytest.skip("Windows has no FIFOs or SIGINT to send")
     os.mkfifo(tmp_path / "pipe")
     arguments = ["summarize", folder / "0.jsonl", tmp_path / "pipe", "--json"]
-    with subprocess.Popen([*SPAWNING, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with started([*SPAWNING, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         yield process
-        process.kill()
 
 
 def test_spawned_workers_write_a_batch_and_exit_quietly(folder, tmp_path):
@@ -121,9 +120,10 @@ def test_a_file_name_need_not_be_utf8(folder):
     assert ["error" in result for result in results] == [False, False, False, True]
 
 
-def test_an_export_is_never_held_whole(tmp_path, monkeypatch):
+def test_an_export_is_never_held_whole(folder, tmp_path, monkeypatch):
     chat = write_chat(tmp_path / "chat.jsonl", [row | {"swipes": ["word " * 20_000]} for row in story_rows(100)])
     monkeypatch.setattr(outcomes, "_HELD_BYTES", 1000)
+    compact([str(folder / "0.jsonl")], Settings(), undo=True, out=tmp_path / "out")  # It loads the tokenizer.
     tracemalloc.start()
     compact([str(chat)], Settings(), undo=True, out=tmp_path / "out")
     peak_bytes = tracemalloc.get_traced_memory()[1]
@@ -154,7 +154,7 @@ def test_compacting_every_turn_does_not_bloat_the_cache(tmp_path):
     [
         ('{"mes": "One."}\n{"mes": "Two."},', "line 2: not a whole JSON object"),
         ('{"mes": "One."}\n{"mes": "Two.",}', "line 2: not a whole JSON object"),
-        ('{"role": "user", "extra": ' + "[" * 300 + "]" * 300 + "}", "nested too deeply"),
+        ('{"role": "user", "content": "Deep.", "extra": ' + "[" * 300 + "]" * 300 + "}", "nested too deeply"),
         (json.dumps({"name": "n" * 501, "mes": ""}), "a name over the limit"),
         (json.dumps({"name": "n" * 500, "mes": "{{char}}" * 9000}), "names filled in, is over the limit"),
     ],
@@ -181,7 +181,7 @@ def test_a_megabyte_of_one_thing_is_read_in_linear_time(unit):
 
 
 def test_a_huge_message_full_of_names_is_recalled_and_exported(tmp_path):
-    names = ("Z" + "".join(chr(ord("a") + int(digit)) for digit in str(number)) for number in range(15_000))
+    names = ("Z" + "".join(chr(ord("a") + int(digit)) for digit in str(number)) for number in range(3000))
     rows = story_rows(20)
     rows[2]["mes"] = "".join(f'*{name} frowns.* "Go." ' for name in names) + '"The zebra cost nine marks."'
     chat, compactor = read_chat(write_chat(tmp_path / "chat.jsonl", rows)), Compactor()

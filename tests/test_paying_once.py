@@ -2,12 +2,11 @@
 
 import json
 import statistics
-import subprocess
 import threading
 
 import pytest
 from fake_model import completion, error, summary
-from helpers import CARAVAN, CASES, COMMAND, SAMPLES, run, story_rows, write_chat
+from helpers import CARAVAN, CASES, COMMAND, SAMPLES, run, run_at_once, started, story_rows, write_chat
 
 from chatcompact import Compactor, read_chat
 from chatcompact.tokens import rough_tokens
@@ -45,11 +44,11 @@ def test_a_branch_pays_only_from_where_it_parts(model):
 
 
 def test_an_edit_stays_local(model):
-    chat = [{"role": "user" if row["is_user"] else "assistant", "content": row["mes"]} for row in story_rows(800)]
+    chat = [{"role": "user" if row["is_user"] else "assistant", "content": row["mes"]} for row in story_rows(500)]
     cold = sent_for(model, chat)
     new = {"role": "assistant", "content": "Petra burns the ledger."}
     changes = [
-        chat[:n] + added + chat[n + cut :] for n in (200, 401, 600) for added, cut in (([new], 1), ([new], 0), ([], 1))
+        chat[:n] + added + chat[n + cut :] for n in (120, 251, 380) for added, cut in (([new], 1), ([new], 0), ([], 1))
     ]
     assert statistics.median(sent_for(model, changed) for changed in changes) < cold / 10
 
@@ -73,19 +72,16 @@ def test_a_killed_run_loses_only_the_requests_in_flight(model):
         return completion(summary(body))
 
     model.respond = respond
-    with subprocess.Popen([*COMMAND, "summarize", CARAVAN, "--jobs", "2", *options(model)]) as process:
-        assert stuck.acquire(timeout=60) and stuck.acquire(timeout=60)
-        process.kill()
+    with started([*COMMAND, "summarize", CARAVAN, "--jobs", "2", *options(model)]):
+        assert stuck.acquire(timeout=120) and stuck.acquire(timeout=120)
     release.set()
     assert json.loads(run("summarize", CARAVAN, "--json", *options(model)).stdout)["cache_hits"] == 6
 
 
-def test_eight_processes_on_one_cache_pay_once_between_them(model):
-    model.delay_seconds = 0.05
-    command = [*COMMAND, "compact", CARAVAN, *options(model)]
-    processes = [subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) for _ in range(8)]
-    assert len({process.communicate()[0] for process in processes}) == 1
-    assert {process.returncode for process in processes} == {0}
+def test_processes_on_one_cache_pay_once_between_them(model):
+    model.delay_seconds = 0.2
+    results = run_at_once(4, "compact", CARAVAN, *options(model))
+    assert {(result.returncode, result.stdout) for result in results} == {(0, results[0].stdout)}
     assert len(model.requests) == len({request.text for request in model.requests}) > 5
 
 

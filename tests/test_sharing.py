@@ -107,12 +107,11 @@ def test_another_commands_format_is_left_alone(main):
     assert "Not this." not in json.loads(run("compact", main, env=env).stdout)[-1]["content"]
 
 
-def test_a_sweep_compares_only_the_budgets_that_hold_every_chats_pins(main, branch):
-    rows = story_rows(160, seed=2)
-    run("edit", write_chat(main, rows[:150]), "--pin", "Petra counts a crate. " * 500)
-    write_chat(main, rows)
-    result = run("replay", main.parent, "--sweep")
-    budgets = [line.split()[0] for line in result.stdout.splitlines() if line[:1].isdigit()]
-    assert result.returncode == 0
-    assert "4,096" in budgets
-    assert "2,048" not in budgets
+def test_a_sweep_never_advises_a_budget_too_small_for_the_pins(tmp_path):
+    chat = write_chat(tmp_path / "chat.jsonl", story_rows(40))
+    run("edit", chat, "--pin", "Petra counts a crate. " * 500)
+    assert run("compact", chat, "--budget", 2048).returncode == 1
+    report = record("replay", chat, "--sweep", "--prices", "deepseek-flash=1/1/1")
+    cheapest = min(report["sweep"], key=lambda each: each["total_usd"])
+    assert cheapest["budget_tokens"] == 2048 < report["best_budget_tokens"]  # So price alone would choose it.
+    assert run("compact", chat, "--budget", report["best_budget_tokens"]).returncode == 0

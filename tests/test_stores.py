@@ -5,14 +5,12 @@ import os
 import socket
 import subprocess
 import sys
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import redis
-from helpers import run, story_rows, write_chat
+from helpers import run, run_at_once, started, story_rows, write_chat
 from proxying import RedisServer, wait_until
 
 from chatcompact import Compactor, read_chat
@@ -190,31 +188,25 @@ def test_a_silent_server_is_waited_for_once(monkeypatch):
 def test_two_processes_make_no_summary_twice(server, chat, model):
     model.delay_seconds = 0.3
     arguments = ("summarize", chat, "--json", "--cache", server.url, "--model", "fake", "--base-url", model.url)
-    with ThreadPoolExecutor(2) as pool:
-        first, second = pool.map(lambda _: json.loads(run(*arguments, "--jobs", 3).stdout), range(2))
+    first, second = (json.loads(result.stdout) for result in run_at_once(2, *arguments, "--jobs", 3))
     texts = [request.text for request in model.requests]
     assert len(set(texts)) == len(texts) == first["summarizer_calls"] + second["summarizer_calls"] > 3
     assert first["summary"] == second["summary"] and first["summary_file"] is None
 
 
-def test_a_lock_lasts_as_long_as_its_holder_and_no_longer(server):
+def test_a_lock_is_a_lease_that_only_a_live_holder_renews(server):
     script = (
-        "import sys; from chatcompact.store import redis; redis.LEASE_SECONDS = 1\n"
+        "import sys; from chatcompact.store import redis; redis.LEASE_SECONDS = 6\n"
         "with redis.RedisStore(sys.argv[1]).lock('paid/a'): print(flush=True); input()"
     )
-    taken = threading.Event()
-
-    def take():
-        with open_store(server.url).lock("paid/a"):
-            taken.set()
-
-    with subprocess.Popen([sys.executable, "-c", script, server.url], stdin=-1, stdout=-1) as holder:
-        holder.stdout.readline()
-        threading.Thread(target=take, daemon=True).start()
-        time.sleep(1.5)
-        assert not taken.is_set()
-        holder.kill()
-        wait_until(taken.is_set)
+    command = [sys.executable, "-c", script, server.url]
+    with redis.Redis.from_url(server.url) as client:
+        with started(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+            holder.stdout.readline()
+            (lease,) = client.keys("*locks/*")
+            client.pexpire(lease, 600_000)  # However slow the machine, only its holder will change that.
+            wait_until(lambda: client.pttl(lease) <= 6000)
+        assert 0 < client.pttl(lease) <= 6000
 
 
 def test_a_ttl_counts_from_the_last_use(server, chat, model):

@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 import chatcompact
+from chatcompact.cli.app import main
 
 AVAILABLE = sys.platform == "linux"  # Windows has no fork, and macOS's libraries do not survive one.
 
@@ -21,25 +22,24 @@ _LOADED_LATE = "filelock genai_prices.data openai.resources.chat rich.console ri
 _idle_servers = []
 
 
-def run(arguments, *, env, timeout_seconds):
+def run(arguments, *, env, timeout_seconds, copies=1):
+    """The results of as many processes, all started at once."""
     try:
         server = _idle_servers.pop()
     except IndexError:
         server = _start_server()
     with tempfile.TemporaryDirectory() as folder:
-        stdout, stderr = Path(folder, "stdout"), Path(folder, "stderr")
-        order = {
-            "arguments": arguments,
-            "env": env,
-            "cwd": str(Path.cwd()),
-            "streams": [os.devnull, str(stdout), str(stderr)],
-            "timeout_seconds": timeout_seconds,
-        }
-        print(json.dumps(order), file=server.stdin, flush=True)
-        code = int(server.stdout.readline())
+        outputs = [[f"{folder}/{number}.out", f"{folder}/{number}.err"] for number in range(copies)]
+        order = {"arguments": arguments, "env": env, "cwd": str(Path.cwd()), "timeout_seconds": timeout_seconds}
+        print(json.dumps([order | {"outputs": each} for each in outputs]), file=server.stdin, flush=True)
+        codes = json.loads(server.stdout.readline())
         _idle_servers.append(server)
-        assert code != -signal.SIGALRM, f"{arguments} did not end"
-        return subprocess.CompletedProcess(arguments, code, stdout.read_text("utf-8"), stderr.read_text("utf-8"))
+        assert -signal.SIGALRM not in codes, f"{arguments} did not end"
+        results = []
+        for code, paths in zip(codes, outputs, strict=True):
+            stdout, stderr = (Path(path).read_text("utf-8") for path in paths)
+            results.append(subprocess.CompletedProcess(arguments, code, stdout, stderr))
+        return results
 
 
 def stop_servers():
@@ -48,22 +48,18 @@ def stop_servers():
 
 
 def _start_server():
-    env = os.environ | {"PYTHONPATH": str(Path(chatcompact.__file__).parent.parent)}  # The copy under test.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("CHATCOMPACT_")}
+    env["PYTHONPATH"] = str(Path(chatcompact.__file__).parent.parent)  # The copy under test.
     pipe = subprocess.PIPE
     return subprocess.Popen([sys.executable, __file__], stdin=pipe, stdout=pipe, env=env, text=True)
 
 
 def _serve():
-    """Take an order from each line of stdin, and answer it with the exit code."""
-    from chatcompact.cli.app import main
-
+    """Each line of stdin lists orders, and is answered with their exit codes."""
     _warm_up()
     for line in sys.stdin:
-        child = os.fork()
-        if not child:
-            _take_on(**json.loads(line))
-            main()  # It never returns.
-        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+        children = [_fork(**order) for order in json.loads(line)]
+        print([os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) for child in children], flush=True)
 
 
 def _warm_up():
@@ -78,15 +74,19 @@ def _warm_up():
     gc.enable()
 
 
-def _take_on(arguments, env, cwd, streams, timeout_seconds):
+def _fork(arguments, env, cwd, outputs, timeout_seconds):
+    child = os.fork()
+    if child:
+        return child
     sys.argv[1:] = arguments
     os.environ.clear()
     os.environ.update(env)
     os.chdir(cwd)
     tempfile.tempdir = None  # It is looked up once.
-    for number, path in enumerate(streams):
-        os.dup2(os.open(path, os.O_RDWR | os.O_CREAT), number)
+    for stream, path in enumerate([os.devnull, *outputs]):
+        os.dup2(os.open(path, os.O_RDWR | os.O_CREAT), stream)
     signal.alarm(timeout_seconds)
+    return main()  # It ends the process.
 
 
 if __name__ == "__main__":
