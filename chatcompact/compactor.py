@@ -103,7 +103,7 @@ class Compactor:
     def summarize(
         self, chat: Messages, *, brief: bool = False, by_chapter: bool = False, save: bool = False
     ) -> Summary:
-        """The summary of the whole chat, or with `brief` a recap of about 200 words.
+        """The summary of the whole chat, or with `brief` a recap on one page.
 
         With `by_chapter`, its parts are each chapter's notes in full, whatever the budget.
         """

@@ -114,6 +114,7 @@ class Part:
 class Summary:
     text: str
     cast: list[Person]  # The most prominent first.
+    cast_text: str  # The main ones, and what the story says of them.
     pinned: str
     earlier: str  # The notes carried over from the chat that this one continues.
     parts: list[Part]

@@ -1,5 +1,6 @@
 """What `summarize` and `compact` make of each chat, and how it is printed or written."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -29,6 +30,8 @@ class Outcome:
     fields: dict[str, Any] = field(default_factory=dict)  # The same for --json.
     chat_lines: Callable[[], Iterable[str]] | None = None  # In place of the text: a chat file, which may be huge.
     is_json: bool = False  # Then it needs no heading in a batch.
+    is_summary: bool = False  # Then a terminal shows it laid out for reading.
+    hint: str = ""  # For someone who runs one chat.
     status: str = ""  # One line on what was done.
     receipt: Receipt = field(default_factory=Receipt)
     notices: tuple[str, ...] = ()
@@ -88,6 +91,11 @@ class _Output:
         heading = "" if self._alone or outcome.is_json else f"==> {source.name} <==\n"
         if outcome.chat_lines:
             _put_chat(outcome.chat_lines(), target, record, heading)
+        elif outcome.is_summary and outcome.text and not (target or record) and sys.stdout.isatty():
+            from chatcompact.cli.reading import show_summary
+
+            show(heading, end="")
+            show_summary(outcome.text + "\n\n" * bool(heading))
         else:
             _put_text(outcome.text, target, record, heading)
         for notice in outcome.notices:
@@ -96,6 +104,8 @@ class _Output:
             made = counted(receipt.summarizer_calls, "summary", "summaries")
             wrote = f"; wrote {target}" if target else ""
             say(f"{outcome.status}; {made} made, {receipt.cache_hits:,} from the cache{wrote}")
+            if outcome.hint:
+                say(outcome.hint)
         result = f"{outcome.status}, with stand-ins" if receipt.stand_ins else outcome.status
         self._rows[source] = (result, str(receipt.summarizer_calls), str(receipt.cache_hits))
         self.has_stand_ins |= bool(receipt.stand_ins)

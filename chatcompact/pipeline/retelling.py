@@ -11,14 +11,19 @@ from chatcompact.memory.notes import CARRIED, Memory, Scene
 from chatcompact.memory.rendering import joined, now_line, pin_lines, scene_text
 from chatcompact.memory.timeline import Timeline
 from chatcompact.pipeline.building import build_memory
-from chatcompact.pipeline.chapter_notes import offline_scenes
+from chatcompact.pipeline.chapter_notes import corrected, offline_scenes
 from chatcompact.pipeline.following import FollowedChat
 from chatcompact.pipeline.prompting import check_room
 from chatcompact.results import Part, Prompt, Receipt, Summary
-from chatcompact.summarizers.overview import overview
+from chatcompact.summarizers.cast_list import cast_list, featured
+from chatcompact.summarizers.overview import Overview
 from chatcompact.summarizers.request import Request
+from chatcompact.text.cast import Person
+from chatcompact.tokens import rough_tokens
 
 _BRIEF_TOKENS = 290  # About 200 words.
+_BRIEF_CAST_TOKENS = 110
+_STORY_FOR_EACH_CAST_TOKEN = 12
 
 
 def summary(chat: FollowedChat, *, brief: bool, by_chapter: bool) -> Summary:
@@ -26,13 +31,19 @@ def summary(chat: FollowedChat, *, brief: bool, by_chapter: bool) -> Summary:
     fold = chat.plan.by_chapter(chat.length) if by_chapter else chat.plan.whole(chat.length)
     memory, _, receipt, _, _ = build_memory(chat, fold, "chapters" if by_chapter else "summary")
     story = _story_text(memory)
+    people = chat.cast.people(chat.length)
+    cast = _cast_text(chat, people, rough_tokens(story) // _STORY_FOR_EACH_CAST_TOKEN) if story else ""
     if brief and story:
-        story, recapping = _brief(chat, memory, is_by_chapter=by_chapter)
+        recap, recapping = _written_brief(chat, memory, is_by_chapter=by_chapter)
         receipt.add(recapping)
+        story = recap or _quoted_brief(chat, memory, people)
+    elif not chat.plan.limits.summary_tokens:  # A size that the user set is all for the story.
+        story = joined([cast, story], "\n\n")
     pinned = pin_lines(memory.pins.values())
     return Summary(
         text=joined([pinned, story], "\n\n"),
-        cast=chat.cast.people(chat.length),
+        cast=people,
+        cast_text=cast,
         pinned=pinned,
         earlier=joined(render(scene.notes) for scene in memory.carried),
         parts=_parts(chat.timeline, memory.scenes, chat.length),
@@ -88,29 +99,42 @@ def _story_text(memory: Memory) -> str:
     return joined([*map(scene_text, (*memory.carried, *memory.scenes)), now_line(memory.now)], "\n\n")
 
 
-def _brief(chat: FollowedChat, memory: Memory, *, is_by_chapter: bool) -> tuple[str, Receipt]:
+def _written_brief(chat: FollowedChat, memory: Memory, *, is_by_chapter: bool) -> tuple[str, Receipt]:
     """The model's recap, if there is a model and it gives one."""
     receipt = Receipt()
-    if chat.shared.summarizer:
-        from chatcompact.migration.summaries import brief_key
-        from chatcompact.pipeline.writing import Order, fill
+    if not chat.shared.summarizer:
+        return "", receipt
+    from chatcompact.migration.summaries import brief_key
+    from chatcompact.pipeline.writing import Order, fill
 
-        if is_by_chapter:
-            memory, _, receipt, _, _ = build_memory(chat, chat.plan.whole(chat.length), "summary")
-            receipt.notices.clear()
-        texts = [render(scene.notes) for scene in (*memory.carried, *memory.scenes)]
-        story = joined([*texts, now_line(memory.now)], "\n\n")
-        request = Request(task="brief", text=story, allowance_tokens=_BRIEF_TOKENS)
-        numbers = chat.timeline.numbers(0, chat.length) if chat.length else None
-        order = Order(
-            request, Scene(0, chat.length, (), (), numbers=numbers), brief_key(chat.shared.summarizer.endpoint, story)
-        )
-        (text,), asking = fill([order], chat.shared.summarizer, chat.cache)
-        receipt.add(asking)
-        if text:
-            return text, receipt
+    if is_by_chapter:
+        memory, _, receipt, _, _ = build_memory(chat, chat.plan.whole(chat.length), "summary")
+        receipt.notices.clear()
+    texts = [render(scene.notes) for scene in (*memory.carried, *memory.scenes)]
+    story = joined([*texts, now_line(memory.now)], "\n\n")
+    request = Request(task="brief", text=story, allowance_tokens=_BRIEF_TOKENS)
+    numbers = chat.timeline.numbers(0, chat.length) if chat.length else None
+    order = Order(
+        request, Scene(0, chat.length, (), (), numbers=numbers), brief_key(chat.shared.summarizer.endpoint, story)
+    )
+    (text,), asking = fill([order], chat.shared.summarizer, chat.cache)
+    receipt.add(asking)
+    return text, receipt
+
+
+def _quoted_brief(chat: FollowedChat, memory: Memory, people: Sequence[Person]) -> str:
     scenes, _ = offline_scenes(chat, CARRIED, chat.length, _BRIEF_TOKENS)
-    return overview(scenes, chat.cast.people(chat.length), now_line(memory.now)), receipt
+    recap = Overview(scenes, chat.timeline.chapters.passages, people).text()
+    cast = _cast_text(chat, featured(people, recap), _BRIEF_CAST_TOKENS)
+    return joined([cast, recap, now_line(memory.now)], "\n\n")
+
+
+def _cast_text(chat: FollowedChat, people: Sequence[Person], room_tokens: int) -> str:
+    """It quotes no message that the user has corrected."""
+    passages = chat.timeline.chapters.passages[: chat.length]
+    for index in corrected(chat):
+        passages[index] = passages[index]._replace(text="")
+    return cast_list(people, passages, room_tokens)
 
 
 def _stories(timeline: Timeline, scenes: Sequence[Scene]) -> list[str]:

@@ -17,7 +17,7 @@ from chatcompact.memory.lines import GAP, join_sentences, quote, render, tidied
 from chatcompact.memory.notes import Note, Scene
 from chatcompact.text.cast import Context
 from chatcompact.text.salience import SLIGHT, weigh
-from chatcompact.text.sentences import Sentence, marks_speech
+from chatcompact.text.sentences import Sentence, leans_back, marks_speech
 from chatcompact.text.voices import with_speakers
 from chatcompact.text.words import has_han
 
@@ -32,10 +32,6 @@ _RANK_WEIGHT = -0.7  # Every chapter has something that matters, and none has tw
 _USUAL_BYTES = 100
 _LABEL_BYTES = 24
 _LOOSE_END_WEIGHT = -1.0  # For a "She pays." whose "she" cannot be brought along. Its scene's cast may still tell.
-_POINTS_BACK = re.compile(
-    r"(?i:(?:(?:and|but|then|so) )?(?:s?he|his|her|its?|they|their)\b)|(?:That|Those)(?: is| was| are|['’]s) [a-z]"
-    r"|[他她它]|那是"
-)
 _WISH = re.compile(
     r"\b(?:[Ll]et's|(?:I|[Ww]e)(?: (?:want|need|must|have to|should|will)|'ll|'m going to|'re going to))\b"
     r"|(?:我们?|咱们)(?:想|要|得|先|去|打算|必须)"
@@ -82,7 +78,7 @@ def _kept(message: list[Sentence], weights: list[float], least: float) -> list[t
         if weight < least or message[place].is_tag:
             continue
         sentence = message[place]
-        if _leans_back(sentence):
+        if _is_dependent(sentence):
             before = _referent(message, place)
             if before is None:
                 # The gap shows, so that its "she" is not taken for whoever stands before it in the notes.
@@ -115,13 +111,13 @@ def _referent(message: list[Sentence], place: int) -> int | None:
     for before in reversed(range(max(0, place - 2), place)):
         other = message[before]
         if (other.spoken, other.paragraph, other.speaker) == (sentence.spoken, sentence.paragraph, sentence.speaker):
-            return None if other.is_tag or _leans_back(other) else before
+            return None if other.is_tag or _is_dependent(other) else before
     return None
 
 
-def _leans_back(sentence: Sentence) -> bool:
+def _is_dependent(sentence: Sentence) -> bool:
     """Like "She pays.", or the "says Pell, and bows." that follows a speech."""
-    return bool(_POINTS_BACK.match(sentence.text)) or (sentence.text[0].islower() and not sentence.speaker)
+    return leans_back(sentence.text) or (sentence.text[0].islower() and not sentence.speaker)
 
 
 def _cast(messages: Sequence[list[Sentence]]) -> tuple[str, ...]:

@@ -1,67 +1,197 @@
-"""A recap of about 250 words, with no model: who the story is about, how it began, its turns and where it stands.
+"""A one-page recap with no model: how the story began, its turns and how it stands.
 
-It quotes the lines that say most about what is at stake for the people and places that the story keeps returning to.
+The plot is what the story keeps coming back to, above all beside words such as "debt", "steal" or "trial". The recap
+quotes the notes that have most of it, each with the sentences around it, so that it reads alone.
 """
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from math import fsum, log
+from math import fsum, log, log1p
+from typing import NamedTuple
 
-from chatcompact.memory.lines import render
-from chatcompact.memory.notes import Scene
-from chatcompact.memory.selecting import select
+from chatcompact.memory.chapters import Passage
+from chatcompact.memory.lines import GAP, join_sentences, quote, render, tidied
+from chatcompact.memory.notes import CARRIED, Note, Scene
 from chatcompact.text.cast import Person
+from chatcompact.text.echoes import echoes
+from chatcompact.text.languages import language_of
 from chatcompact.text.lexicon import stakes
-from chatcompact.text.words import is_chinese, names
+from chatcompact.text.sentences import Sentence, leans_back, marks_speech, sentences
+from chatcompact.text.words import has_han, is_chinese, names, terms, words
 from chatcompact.tokens import rough_tokens
 
-# Each part's labels, where in the story it ends, and its tokens.
-_PARTS = (
-    (("How it began:", "开端："), 0.15, 90),
-    (("Turning points:", "转折："), 0.85, 170),
-    (("Lately:", "近况："), 1.0, 70),
+
+class _Act(NamedTuple):
+    english: str
+    chinese: str
+    end: float  # As a share of the story.
+    tokens: int
+
+
+_ACTS = (
+    _Act("How it began:", "开端：", 0.15, 80),
+    _Act("Turning points:", "转折：", 0.8, 300),
+    _Act("Lately:", "近况：", 1.0, 90),
 )
-_WEIGHTS = {"note": 0.5, "stakes": 1.3, "threads": 1.0}
-_MOST_PEOPLE = 8
-_MOST_NOTES = 3000  # Of a very long story, only the weightiest are looked at.
+WEIGHTS = {
+    "note": 0.5,
+    "echoes": 3.0,
+    "stakes": 1.4,
+    "stakes around": 0.7,
+    "conflict": 1.5,
+    "same scene": -1.0,
+    "loose end": -2.0,
+}
+_MOST_NOTES = 1500  # Of a very long story, only the weightiest are looked at.
+_MOST_PEOPLE = 40
+_MOST_WEIGHT = 5  # What the user wrote is weighed to outlast everything, but need not be the plot.
+_CANDIDATES = 40  # For each act.
+_EXCERPT_TOKENS = 60
+_OPENING_WORDS = 6  # Notes that open alike are one speech, given again.
+_WORTH_LEFT = 0.7  # Of a word's, each time that it is quoted.
 
 
-def overview(scenes: Sequence[Scene], cast: Sequence[Person], now: str) -> str:
-    """From every chapter's notes."""
-    scenes = _weighed_for_plot(scenes, cast)
-    chinese = is_chinese("".join(note.text for scene in scenes[:5] for note in scene.notes))
-    people = [person.name for person in cast[:_MOST_PEOPLE]]
-    blocks = []
-    if people:
-        blocks.append(f"人物：{'、'.join(people)}" if chinese else f"Who: {', '.join(people)}")
-    start = 0
-    for labels, end, tokens in _PARTS:
-        stop = min(len(scenes), max(start + 1, round(end * len(scenes))))
-        if stop == len(scenes) and end < 1:
-            tokens = sum(part[2] for part in _PARTS if part[1] >= end)
-        kept = select(scenes[start:stop], tokens, rough_tokens)
-        notes = [note for scene in kept for note in scene.notes]
-        if notes:
-            blocks.append(f"{labels[chinese]}\n{render(notes)}")
-        start = stop
-    return "\n\n".join(filter(None, [*blocks, now]))
+class _Excerpt(NamedTuple):
+    scene: int
+    note: Note
+    names: set[str]
+    stakes: set[str]
+    stakes_around: int  # In its message's other notes.
+    echoes: float = 0  # How much the story comes back to it. 1 is usual.
 
 
-def _weighed_for_plot(scenes: Sequence[Scene], cast: Sequence[Person]) -> list[Scene]:
-    weights = heapq.nlargest(_MOST_NOTES, [note.weight for scene in scenes for note in scene.notes])
-    unspaced = [person.name for person in cast if not person.name.isascii()]
-    named = []
-    for scene in scenes:
-        notes = [note for note in scene.notes if note.weight >= weights[-1]]
-        named.append({note: {*names(note.text), *(n for n in unspaced if n in note.text)} for note in notes})
-    spread = Counter(name for found in named for name in set().union(*found.values()))
-    weighed = []
-    for scene, found in zip(scenes, named, strict=True):
-        notes = []
-        for note, its_names in found.items():
-            threads = fsum(heapq.nlargest(2, [log(min(spread[name], 8)) for name in its_names]))
-            weight = _WEIGHTS["note"] * note.weight + _WEIGHTS["threads"] * threads
-            notes.append(note._replace(weight=weight + _WEIGHTS["stakes"] * min(3, stakes(note.text))))
-        weighed.append(scene._replace(notes=tuple(notes)))
-    return weighed
+class Overview:
+    def __init__(self, scenes: Sequence[Scene], passages: Sequence[Passage], people: Sequence[Person]) -> None:
+        """From every chapter's notes."""
+        self._scenes = scenes
+        self._passages = passages
+        known = [name for person in people[:_MOST_PEOPLE] for name in (person.name, *person.other_names)]
+        self._unspaced_names = list(filter(has_han, known))
+        self._notes = _with_echoes(self._bare_notes(), terms(" ".join(known)))
+        self._conflict = _conflict_names(self._notes)
+        self._stakes: defaultdict[str, float] = defaultdict(lambda: 1.0)
+        self._said: list[set[str]] = []
+        self._taken: Counter[int] = Counter()  # From each scene.
+
+    def text(self) -> str:
+        chinese = is_chinese("".join(each.note.text for each in self._notes[:30]))
+        # The first message sets the scene, whatever is at stake in it.
+        chosen = self._best([each for each in self._notes if each.note.message == 0 == each.scene], 1)
+        blocks = []
+        start, length = 0, len(self._scenes)
+        for number, act in enumerate(_ACTS):
+            stop = min(length, max(start + 1, round(act.end * length)))
+            tokens = act.tokens if stop < length else sum(later.tokens for later in _ACTS[number:])
+            chosen += self._best([each for each in self._notes if start <= each.scene < stop], tokens)
+            if chosen:
+                blocks.append(f"{act.chinese if chinese else act.english}\n{render(each.note for each in chosen)}")
+            start, chosen = stop, []
+        return "\n\n".join(blocks)
+
+    def _bare_notes(self) -> list[_Excerpt]:
+        weights = heapq.nlargest(_MOST_NOTES, [note.weight for scene in self._scenes for note in scene.notes])
+        first_with_opening: dict[tuple[str, ...], Note] = {}
+        excerpts = []
+        for number, scene in enumerate(self._scenes):
+            at_stake = {note: stakes(note.text) for note in scene.notes if note.weight >= weights[-1]}
+            by_message: Counter[int | None] = Counter()
+            for note, its_stakes in at_stake.items():
+                by_message[note.message] += len(its_stakes)
+            for note, its_stakes in at_stake.items():
+                opening = tuple(words(note.text)[:_OPENING_WORDS]) or (note.text,)
+                if first_with_opening.setdefault(opening, note) is note:
+                    around = by_message[note.message] - len(its_stakes)
+                    excerpts.append(_Excerpt(number, note, self._names(note.text), its_stakes, around))
+        return excerpts
+
+    def _names(self, text: str) -> set[str]:
+        return {*names(text), *filter(text.__contains__, self._unspaced_names)}
+
+    def _best(self, notes: Sequence[_Excerpt], room_tokens: int) -> list[_Excerpt]:
+        """In the story's order."""
+        best_notes = heapq.nlargest(_CANDIDATES, range(len(notes)), key=lambda place: self._worth(notes[place]))
+        waiting = {place: self._widened(notes[place]) for place in best_notes}
+        chosen = {}
+        while waiting and room_tokens > 0:
+            place = max(waiting, key=lambda place: self._worth(waiting[place]))
+            best = waiting.pop(place)
+            its_terms = terms(best.note.text)
+            if any(3 * len(its_terms & said) > min(len(its_terms), len(said)) for said in self._said):
+                continue
+            chosen[place] = best
+            room_tokens -= rough_tokens(best.note.text)
+            self._said.append(its_terms)
+            self._taken[best.scene] += 1
+            for name in best.names:
+                self._conflict[name] *= _WORTH_LEFT
+            for word in best.stakes:
+                self._stakes[word] *= _WORTH_LEFT
+        return [chosen[place] for place in sorted(chosen)]
+
+    def _worth(self, excerpt: _Excerpt) -> float:
+        worth = WEIGHTS["note"] * min(excerpt.note.weight, _MOST_WEIGHT)
+        worth += WEIGHTS["echoes"] * log1p(excerpt.echoes)
+        worth += WEIGHTS["stakes"] * log1p(fsum(map(self._stakes.__getitem__, excerpt.stakes)))
+        worth += WEIGHTS["stakes around"] * log1p(excerpt.stakes_around)
+        worth += WEIGHTS["conflict"] * fsum(heapq.nlargest(3, map(self._conflict.__getitem__, excerpt.names)))
+        worth += WEIGHTS["same scene"] * self._taken[excerpt.scene]
+        return worth + WEIGHTS["loose end"] * leans_back(excerpt.note.text.lstrip(f'*"“{GAP}'))
+
+    def _widened(self, excerpt: _Excerpt) -> _Excerpt:
+        note = excerpt.note
+        if note.message is None or self._scenes[excerpt.scene].start == CARRIED:
+            return excerpt
+        story = self._passages[note.message].text
+        message = sentences(story)
+        held = [place for place, each in enumerate(message) if each.text[1:-1] in note.text]
+        if not held:
+            return excerpt
+        place = max(held, key=lambda place: len(message[place].text))
+        text = join_sentences(tidied(each.text) for each in _around(message, place))
+        wide = message[place]._replace(text=GAP * leans_back(text) + text, speaker=note.speaker)
+        note = quote(wide, note.weight, note.message, is_prose=marks_speech(story))
+        return excerpt._replace(note=note, names=self._names(text), stakes=stakes(text))
+
+
+def _with_echoes(excerpts: Sequence[_Excerpt], people_terms: set[str]) -> list[_Excerpt]:
+    """Two lines are not on one thread just because they name one person."""
+    language = language_of(" ".join(each.note.text for each in excerpts[:30]))
+    found = echoes(
+        [terms(each.note.text, language) - people_terms for each in excerpts], [each.scene for each in excerpts]
+    )
+    usual = fsum(found) / len(found) if any(found) else 1
+    return [each._replace(echoes=some / usual) for each, some in zip(excerpts, found, strict=True)]
+
+
+def _conflict_names(excerpts: Sequence[_Excerpt]) -> defaultdict[str, float]:
+    """Each name's worth, by how many scenes have it where something is at stake, and how few have it elsewhere."""
+    scenes: defaultdict[str, set[int]] = defaultdict(set)
+    tense: defaultdict[str, set[int]] = defaultdict(set)
+    for excerpt in excerpts:
+        for name in excerpt.names:
+            scenes[name].add(excerpt.scene)
+            if excerpt.stakes or excerpt.stakes_around > 1:
+                tense[name].add(excerpt.scene)
+    worths: defaultdict[str, float] = defaultdict(float)
+    for name, some in tense.items():
+        worths[name] = log(len(some)) * len(some) / len(scenes[name])
+    return worths
+
+
+def _around(message: Sequence[Sentence], place: int) -> Sequence[Sentence]:
+    """A sentence with as much as fits of the same speech or narration: first what leads up to it, then what follows."""
+    start, stop = place, place + 1
+    room = _EXCERPT_TOKENS - rough_tokens(message[place].text)
+
+    def fits(other: int) -> bool:
+        is_there = 0 <= other < len(message) and message[other][1:] == message[place][1:]
+        return is_there and rough_tokens(message[other].text) <= room
+
+    while fits(start - 1):
+        start -= 1
+        room -= rough_tokens(message[start].text)
+    while fits(stop):
+        room -= rough_tokens(message[stop].text)
+        stop += 1
+    return message[start:stop]

@@ -108,13 +108,12 @@ ADVERTS = WordClass(
 )
 # What plots turn on. It tells a recap's lines from the details that memory also keeps.
 STAKES = WordClass(
-    """kill murder die dead death poison drown attack war enemy threat threaten danger destroy ruin curse steal thief
-    rob kidnap missing vanish disappear betray traitor spy fraud forge lie secret truth confess guilty innocent
-    arrest trial prison accuse blame debt owe sell buy evict foreclose bankrupt deadline unless lose fail save rescue
-    escape survive mission quest hire search promise swear win marry love forgive inherit""",
-    """杀 死 毒 害 仇 敌 威胁 危险 毁 偷 盗 劫 绑 失踪 下落 背叛 内鬼 奸细 骗 假 瞒 秘密 真相 其实 原来 承认 招认
-    凶手 罪 抓 审 欠 债 卖 抵 押 拆 撤 解散 期限 到期 否则 不然 输 救 逃 任务 托 查 找到 答应 发誓 赢 嫁 娶 原谅
-    继承""",
+    """kill murder die dead death poison drown war enemy threat threaten danger destroy ruin curse steal thief rob
+    kidnap vanish disappear betray traitor spy fraud forge false bribe cheat smuggle sabotage conspiracy secret truth
+    confess guilty innocent arrest trial court verdict evidence proof prison accuse blame dismiss exile debt owe sell
+    evict foreclose bankrupt deadline unless rescue escape survive mission quest marry forgive inherit alive""",
+    """杀 死 尸 毒 害 仇 敌 威胁 逼 危险 毁 盗 劫 绑 失踪 下落 背叛 内鬼 奸细 骗 伪造 瞒 秘密 真相 原来 承认 招认 凶手
+    罪 冤 证据 审 判 法院 坐牢 欠 债 抵 押 拆 解散 期限 到期 否则 逃 任务 嫁 娶 原谅 继承 活着""",
 )
 
 WORD_CLASSES = {
@@ -162,11 +161,11 @@ def announces_change(text: str) -> bool:
     return bool(_ANNOUNCES_CHANGE.search(text))
 
 
-def stakes(text: str) -> int:
-    """How many of the words that plots turn on it has."""
+def stakes(text: str) -> set[str]:
+    """The words in it that plots turn on."""
     if has_han(text):
-        return sum(word in text for word in STAKES.chinese.split())
-    return len(terms(text) & _stakes_stems())
+        return set(filter(text.__contains__, STAKES.chinese.split()))
+    return terms(text) & _stakes_stems()
 
 
 @cache

@@ -44,6 +44,10 @@ _SENTENCE_GAP = re.compile(
 )
 _UNSPACED_SENTENCE = re.compile(r"(?:[^。！？।]++|(?<![。！？])[。！？]++[”」』）])++[。！？।]*+")
 _BARE_TAG = re.compile(rf"(?:\S+ ){{0,3}}(?:{SAYS})(?: \S+){{0,2}}[.,:]|.{{1,8}}(?:：|[说說道问問][。，])")
+_POINTS_BACK = re.compile(
+    r"(?i:(?:(?:and|but|then|so) )?(?:s?he|his|her|its?|they|their)\b)|(?:That|Those)(?: is| was| are|['’]s) [a-z]"
+    r"|[他她它]|那是"
+)
 
 _Span = tuple[str, bool]  # Some text, and whether it is spoken.
 
@@ -90,6 +94,11 @@ def marks_speech(text: str) -> bool:
         if _DASH_LINE.match(paragraph) or any(map(_is_speech, _QUOTATION.finditer(paragraph))):
             return True
     return False
+
+
+def leans_back(text: str) -> bool:
+    """Whether it opens with a pronoun that only the text before it explains."""
+    return bool(_POINTS_BACK.match(text))
 
 
 def _script_spans(line: str) -> list[_Span]:
