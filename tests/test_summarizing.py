@@ -1,9 +1,13 @@
 """Which lines the embedded summariser keeps, and how they read."""
 
+import os
 import re
+import subprocess
+import sys
+from contextlib import suppress
 
 import pytest
-from helpers import CARAVAN, ESCORT, story_rows, write_chat
+from helpers import CARAVAN, ESCORT, record, run, story_rows, write_chat
 
 from chatcompact import Compactor, read_chat
 from chatcompact.memory.chapters import Chapter, Passage
@@ -12,14 +16,32 @@ from chatcompact.memory.notes import Note, Scene
 from chatcompact.memory.selecting import KEPT_WEIGHT, WRITTEN_WEIGHT, select
 from chatcompact.summarizers.offline import take_notes
 from chatcompact.text.languages import language_of
-from chatcompact.text.sentences import Sentence
+from chatcompact.text.sentences import Sentence, sentences
 from chatcompact.text.words import terms
 from chatcompact.tokens import rough_tokens
 
 
-def scene_of(*texts):
-    passages = tuple(Passage("Orrin", "assistant", text) for text in texts)
+def scene_of(*texts, role="assistant"):
+    passages = tuple(Passage("Orrin", role, text) for text in texts)
     return take_notes(Chapter(0, len(texts), "", passages), ())
+
+
+def letters(text):
+    return re.sub(r"\W", "", text.lower())
+
+
+def in_a_terminal(*arguments):
+    screen, terminal = pytest.importorskip("pty").openpty()
+    command = [sys.executable, "-m", "chatcompact", *arguments]
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "120"}
+    shown = b""
+    with subprocess.Popen(command, stdout=terminal, stderr=subprocess.DEVNULL, env=environment):
+        os.close(terminal)
+        with suppress(OSError):  # Linux ends a terminal's output with an error.
+            while more := os.read(screen, 4096):
+                shown += more
+    os.close(screen)
+    return shown.decode()
 
 
 def kept(weights, allowance_tokens):
@@ -80,6 +102,32 @@ def test_a_line_brings_along_the_one_that_it_points_back_to():
     assert [note.text for note in scene.notes] == ['"That is Madam Orsolo. She pays ninety marks for a map."']
 
 
+def test_a_line_whose_she_is_missing_is_not_run_into_the_one_before():
+    scene = scene_of('"Sarenrae is a goddess."\n\n"She sailed on the Howl for four months."')
+    assert scene.notes[1].text == '"…She sailed on the Howl for four months."'
+
+
+def test_what_had_no_quotation_marks_gets_none():
+    assert (
+        render(scene_of("I pay the ferryman nine marks.", role="user").notes) == "Orrin: I pay the ferryman nine marks."
+    )
+
+
+def test_a_script_line_that_quotes_somebody_is_one_speech():
+    found = sentences('Matt: "She goes, "Sure, it fits" and takes it."\nMatt: ""That was not the deal!""')
+    assert [each.text for each in found] == ['She goes, "Sure, it fits" and takes it.', "That was not the deal!"]
+
+
+def test_in_little_room_a_scene_full_of_passing_names_gives_way():
+    def scene(number, texts, weight):
+        return Scene(number, number + 1, (), tuple(Note(text, weight, "", number) for text in texts))
+
+    story = [scene(n, [f"Rain spoiled {n}{each} sacks of barley." for each in range(9)], 0) for n in range(9)]
+    films = [f"My cousin adores Film{letter} above everything." for letter in "abcdefghijkl"]
+    chosen = select([*story, scene(9, films, 3)], 30, rough_tokens)
+    assert not chosen[-1].notes
+
+
 def test_dice_and_adverts_give_way_to_the_story():
     scene = scene_of(
         "I rolled 17 plus 4, so that is 21 damage.",
@@ -128,14 +176,14 @@ def test_a_fact_outlasts_gesture_and_weather(tmp_path, fact, filler):
 
 @pytest.mark.parametrize("path", [CARAVAN, ESCORT])
 def test_the_embedded_summariser_invents_nothing_and_keeps_the_order(path):
-    def pieces(text):
-        return re.findall(r"[\u3400-\u9fff]|[a-z]+", text.lower())
-
     chat = read_chat(path)
-    for part in Compactor().summarize(chat).parts:
-        source = iter(pieces(" ".join(message.text for message in chat[part.first : part.last + 1])))
-        spoken = re.sub(r'(?m)^[^*"“:]+: ', "", part.text)
-        assert [piece for piece in pieces(spoken) if piece not in source] == []
+    for scene in Compactor().compact(chat).memory.scenes:
+        assert [note.message for note in scene.notes] == sorted(note.message for note in scene.notes)
+        for note in scene.notes:
+            for sentence in re.split("[.!?。！？]", note.text):
+                assert letters(sentence) in letters(
+                    re.sub(r"\*[^*]*\*", "", chat[note.message].text) + chat[note.message].text
+                ), note
 
 
 def test_another_language_is_summarised(tmp_path):
@@ -156,7 +204,42 @@ def test_a_very_long_chat_keeps_its_beginning(tmp_path):
     assert parts[-1].last == 2999
 
 
-@pytest.mark.parametrize("path", [CARAVAN, ESCORT])
-def test_a_brief_is_about_two_hundred_words(path):
+@pytest.mark.parametrize(
+    ("path", "cast", "conflict"),
+    [
+        (CARAVAN, "Cast: Teshka, Ansel (you), ", "the Orsolo charter lapses"),
+        (ESCORT, "人物：樊照秋、宋简（你）、", "须赔九百两"),
+    ],
+)
+def test_a_brief_gives_the_cast_and_the_conflict_on_one_page(path, cast, conflict):
     brief = Compactor().summarize(read_chat(path), brief=True).text
-    assert 700 < len(brief.encode()) < 2000
+    assert brief.startswith(cast)
+    assert conflict in brief
+    assert len(brief.encode()) < 3600
+
+
+def test_a_summary_gives_the_cast_the_scenes_and_where_things_stand():
+    cast, *scenes, now = Compactor().summarize(read_chat(CARAVAN)).text.split("\n\n")
+    assert '\n"Lucan Pell. I keep the tallies."' in cast
+    assert all(re.match(r"#\d+-\d+", scene) for scene in scenes)
+    assert now.startswith("Now: ")
+
+
+def test_a_terminal_gets_a_summary_wrapped_and_a_pipe_gets_it_plain():
+    piped = run("summarize", CARAVAN, "--brief").stdout
+    assert "\x1b" not in piped
+    assert max(map(len, piped.split("\n"))) > 100
+    shown = in_a_terminal("summarize", CARAVAN, "--brief")
+    assert "\x1b[1mHow it began:" in shown
+    plain = re.sub(r"\x1b\[[\d;]*m", "", shown)
+    assert max(map(len, plain.splitlines())) <= 100
+    assert letters(plain) == letters(piped)
+
+
+@pytest.mark.parametrize("path", [CARAVAN, ESCORT])
+def test_the_cost_that_is_quoted_for_a_retelling_is_what_a_dry_run_finds(tmp_path, path):
+    rows = [{"name": each.speaker, "mes": f"{each.text} {n}"} for n in range(8) for each in read_chat(path)]
+    chat = write_chat(tmp_path / "chat.jsonl", rows)
+    quoted = re.search(r"--model (\S+) writes a real retelling for about \$([\d.]+)", run("summarize", chat).stderr)
+    found = record("summarize", chat, "--model", quoted[1], "--dry-run")["cost_usd"]
+    assert 0.4 < float(quoted[2]) / found < 1.6  # Prices differ by the hour.

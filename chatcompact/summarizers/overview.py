@@ -1,11 +1,11 @@
 """A one-page recap with no model: how the story began, its turns and how it stands.
 
-The plot is what the story keeps coming back to, above all beside words such as "debt", "steal" or "trial". The recap
-quotes the notes that have most of it, each with the sentences around it, so that it reads alone.
+A story's conflict has its own names: those that keep coming up beside "debt", "steal" or "trial". The recap quotes the
+weighty notes that have such names and such words, each with the sentences around it, so that it reads alone.
 """
 
 import heapq
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from math import fsum, log, log1p
 from typing import NamedTuple
@@ -14,8 +14,6 @@ from chatcompact.memory.chapters import Passage
 from chatcompact.memory.lines import GAP, join_sentences, quote, render, tidied
 from chatcompact.memory.notes import CARRIED, Note, Scene
 from chatcompact.text.cast import Person
-from chatcompact.text.echoes import echoes
-from chatcompact.text.languages import language_of
 from chatcompact.text.lexicon import stakes
 from chatcompact.text.sentences import Sentence, leans_back, marks_speech, sentences
 from chatcompact.text.words import has_han, is_chinese, names, terms, words
@@ -30,24 +28,16 @@ class _Act(NamedTuple):
 
 
 _ACTS = (
-    _Act("How it began:", "开端：", 0.15, 80),
+    _Act("How it began:", "开端：", 0.15, 110),
     _Act("Turning points:", "转折：", 0.8, 300),
-    _Act("Lately:", "近况：", 1.0, 90),
+    _Act("Lately:", "近况：", 1.0, 70),
 )
-WEIGHTS = {
-    "note": 0.5,
-    "echoes": 3.0,
-    "stakes": 1.4,
-    "stakes around": 0.7,
-    "conflict": 1.5,
-    "same scene": -1.0,
-    "loose end": -2.0,
-}
+WEIGHTS = {"note": 0.75, "stakes": 1.8, "conflict": 1.5, "loose end": -2.0}
 _MOST_NOTES = 1500  # Of a very long story, only the weightiest are looked at.
 _MOST_PEOPLE = 40
 _MOST_WEIGHT = 5  # What the user wrote is weighed to outlast everything, but need not be the plot.
 _CANDIDATES = 40  # For each act.
-_EXCERPT_TOKENS = 60
+_EXCERPT_TOKENS = 50
 _OPENING_WORDS = 6  # Notes that open alike are one speech, given again.
 _WORTH_LEFT = 0.7  # Of a word's, each time that it is quoted.
 
@@ -57,8 +47,6 @@ class _Excerpt(NamedTuple):
     note: Note
     names: set[str]
     stakes: set[str]
-    stakes_around: int  # In its message's other notes.
-    echoes: float = 0  # How much the story comes back to it. 1 is usual.
 
 
 class Overview:
@@ -68,11 +56,10 @@ class Overview:
         self._passages = passages
         known = [name for person in people[:_MOST_PEOPLE] for name in (person.name, *person.other_names)]
         self._unspaced_names = list(filter(has_han, known))
-        self._notes = _with_echoes(self._bare_notes(), terms(" ".join(known)))
+        self._notes = self._bare_notes()
         self._conflict = _conflict_names(self._notes)
         self._stakes: defaultdict[str, float] = defaultdict(lambda: 1.0)
         self._said: list[set[str]] = []
-        self._taken: Counter[int] = Counter()  # From each scene.
 
     def text(self) -> str:
         chinese = is_chinese("".join(each.note.text for each in self._notes[:30]))
@@ -85,24 +72,23 @@ class Overview:
             tokens = act.tokens if stop < length else sum(later.tokens for later in _ACTS[number:])
             chosen += self._best([each for each in self._notes if start <= each.scene < stop], tokens)
             if chosen:
-                blocks.append(f"{act.chinese if chinese else act.english}\n{render(each.note for each in chosen)}")
+                lines = [render([each.note]) for each in chosen]
+                blocks.append("\n".join([act.chinese if chinese else act.english, *lines]))
             start, chosen = stop, []
         return "\n\n".join(blocks)
 
     def _bare_notes(self) -> list[_Excerpt]:
         weights = heapq.nlargest(_MOST_NOTES, [note.weight for scene in self._scenes for note in scene.notes])
-        first_with_opening: dict[tuple[str, ...], Note] = {}
+        openings: set[tuple[str, ...]] = set()
         excerpts = []
         for number, scene in enumerate(self._scenes):
-            at_stake = {note: stakes(note.text) for note in scene.notes if note.weight >= weights[-1]}
-            by_message: Counter[int | None] = Counter()
-            for note, its_stakes in at_stake.items():
-                by_message[note.message] += len(its_stakes)
-            for note, its_stakes in at_stake.items():
+            for note in scene.notes:
+                if note.weight < weights[-1]:
+                    continue
                 opening = tuple(words(note.text)[:_OPENING_WORDS]) or (note.text,)
-                if first_with_opening.setdefault(opening, note) is note:
-                    around = by_message[note.message] - len(its_stakes)
-                    excerpts.append(_Excerpt(number, note, self._names(note.text), its_stakes, around))
+                if opening not in openings:
+                    openings.add(opening)
+                    excerpts.append(_Excerpt(number, note, self._names(note.text), stakes(note.text)))
         return excerpts
 
     def _names(self, text: str) -> set[str]:
@@ -110,19 +96,18 @@ class Overview:
 
     def _best(self, notes: Sequence[_Excerpt], room_tokens: int) -> list[_Excerpt]:
         """In the story's order."""
-        best_notes = heapq.nlargest(_CANDIDATES, range(len(notes)), key=lambda place: self._worth(notes[place]))
-        waiting = {place: self._widened(notes[place]) for place in best_notes}
+        waiting = heapq.nlargest(_CANDIDATES, range(len(notes)), key=lambda place: self._worth(notes[place]))
         chosen = {}
         while waiting and room_tokens > 0:
-            place = max(waiting, key=lambda place: self._worth(waiting[place]))
-            best = waiting.pop(place)
+            place = max(waiting, key=lambda place: self._worth(notes[place]))
+            waiting.remove(place)
+            best = self._widened(notes[place])
             its_terms = terms(best.note.text)
             if any(3 * len(its_terms & said) > min(len(its_terms), len(said)) for said in self._said):
                 continue
             chosen[place] = best
             room_tokens -= rough_tokens(best.note.text)
             self._said.append(its_terms)
-            self._taken[best.scene] += 1
             for name in best.names:
                 self._conflict[name] *= _WORTH_LEFT
             for word in best.stakes:
@@ -131,11 +116,8 @@ class Overview:
 
     def _worth(self, excerpt: _Excerpt) -> float:
         worth = WEIGHTS["note"] * min(excerpt.note.weight, _MOST_WEIGHT)
-        worth += WEIGHTS["echoes"] * log1p(excerpt.echoes)
         worth += WEIGHTS["stakes"] * log1p(fsum(map(self._stakes.__getitem__, excerpt.stakes)))
-        worth += WEIGHTS["stakes around"] * log1p(excerpt.stakes_around)
         worth += WEIGHTS["conflict"] * fsum(heapq.nlargest(3, map(self._conflict.__getitem__, excerpt.names)))
-        worth += WEIGHTS["same scene"] * self._taken[excerpt.scene]
         return worth + WEIGHTS["loose end"] * leans_back(excerpt.note.text.lstrip(f'*"“{GAP}'))
 
     def _widened(self, excerpt: _Excerpt) -> _Excerpt:
@@ -154,16 +136,6 @@ class Overview:
         return excerpt._replace(note=note, names=self._names(text), stakes=stakes(text))
 
 
-def _with_echoes(excerpts: Sequence[_Excerpt], people_terms: set[str]) -> list[_Excerpt]:
-    """Two lines are not on one thread just because they name one person."""
-    language = language_of(" ".join(each.note.text for each in excerpts[:30]))
-    found = echoes(
-        [terms(each.note.text, language) - people_terms for each in excerpts], [each.scene for each in excerpts]
-    )
-    usual = fsum(found) / len(found) if any(found) else 1
-    return [each._replace(echoes=some / usual) for each, some in zip(excerpts, found, strict=True)]
-
-
 def _conflict_names(excerpts: Sequence[_Excerpt]) -> defaultdict[str, float]:
     """Each name's worth, by how many scenes have it where something is at stake, and how few have it elsewhere."""
     scenes: defaultdict[str, set[int]] = defaultdict(set)
@@ -171,7 +143,7 @@ def _conflict_names(excerpts: Sequence[_Excerpt]) -> defaultdict[str, float]:
     for excerpt in excerpts:
         for name in excerpt.names:
             scenes[name].add(excerpt.scene)
-            if excerpt.stakes or excerpt.stakes_around > 1:
+            if excerpt.stakes:
                 tense[name].add(excerpt.scene)
     worths: defaultdict[str, float] = defaultdict(float)
     for name, some in tense.items():
@@ -191,6 +163,9 @@ def _around(message: Sequence[Sentence], place: int) -> Sequence[Sentence]:
     while fits(start - 1):
         start -= 1
         room -= rough_tokens(message[start].text)
+    while start < place and leans_back(message[start].text):
+        room += rough_tokens(message[start].text)
+        start += 1
     while fits(stop):
         room -= rough_tokens(message[stop].text)
         stop += 1
