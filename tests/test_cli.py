@@ -41,7 +41,7 @@ def test_a_pipe_gives_what_a_file_does():
 
 
 def test_chapters_show_their_messages_and_dates():
-    assert run("summarize", CARAVAN, "--chapters").stdout.startswith("== Messages 0-")
+    assert "\n\n== Messages 0-" in run("summarize", CARAVAN, "--chapters").stdout
     parts = record("summarize", CARAVAN)["chapters"]
     assert [part["first"] for part in parts[1:]] == [part["last"] + 1 for part in parts[:-1]]
     assert (parts[-1]["last"], parts[0]["first_date"][:10]) == (134, "2026-10-01")

@@ -203,8 +203,9 @@ def test_markdown_has_a_heading_for_each_chapter_and_no_markup_from_the_chat():
         editor.correct(1, "# <img src=x> ![a](b)\n1. *one*")
         count = len(editor.chapters)
     text = markdown(compactor.summarize(chat, by_chapter=True), "A [title]")
-    assert text.startswith("# A \\[title\\]\n\n## Chapter 1: Messages 0-")
-    assert "- \\# \\<img src=x\\> !\\[a\\](b)\n- 1\\. \\*one\\*" in text
+    assert text.startswith("# A \\[title\\]\n\n## Who is who\n")
+    assert "\n\n## Chapter 1: Messages 0-" in text
+    assert "- \\# \\<img src=x\\> !\\[a\\](b)\n- 1\\. *one*" in text
     assert text.count("\n## Chapter") == count
 
 

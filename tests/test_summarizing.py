@@ -1,5 +1,6 @@
 """Which lines the embedded summariser keeps, and how they read."""
 
+import json
 import os
 import re
 import subprocess
@@ -7,7 +8,7 @@ import sys
 from contextlib import suppress
 
 import pytest
-from helpers import CARAVAN, ESCORT, record, run, story_rows, write_chat
+from helpers import CARAVAN, ESCORT, run, story_rows, write_chat
 
 from chatcompact import Compactor, read_chat
 from chatcompact.memory.chapters import Chapter, Passage
@@ -241,5 +242,5 @@ def test_the_cost_that_is_quoted_for_a_retelling_is_what_a_dry_run_finds(tmp_pat
     rows = [{"name": each.speaker, "mes": f"{each.text} {n}"} for n in range(8) for each in read_chat(path)]
     chat = write_chat(tmp_path / "chat.jsonl", rows)
     quoted = re.search(r"--model (\S+) writes a real retelling for about \$([\d.]+)", run("summarize", chat).stderr)
-    found = record("summarize", chat, "--model", quoted[1], "--dry-run")["cost_usd"]
+    found = json.loads(run("summarize", chat, "--model", quoted[1], "--dry-run", "--json").stdout)["cost_usd"]
     assert 0.4 < float(quoted[2]) / found < 1.6  # Prices differ by the hour.

@@ -68,5 +68,7 @@ def join_sentences(sentences: Iterable[str]) -> str:
 
 
 def _continued(line: str, text: str) -> str:
+    if line[-1] in "。！？" and has_han(text[0]):
+        return line + text
     joint = _JOINTS.get(line[-1] + text[0])
     return f"{line} {text}" if joint is None else line[:-1] + joint + text[1:]
