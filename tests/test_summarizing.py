@@ -125,8 +125,8 @@ def test_in_little_room_a_scene_full_of_passing_names_gives_way():
 
     story = [scene(n, [f"Rain spoiled {n}{each} sacks of barley." for each in range(9)], 0) for n in range(9)]
     films = [f"My cousin adores Film{letter} above everything." for letter in "abcdefghijkl"]
-    chosen = select([*story, scene(9, films, 3)], 30, rough_tokens)
-    assert not chosen[-1].notes
+    chosen = select([*story, scene(9, films, 5)], 12, rough_tokens)
+    assert [note.text[:4] for each in chosen for note in each.notes] == ["Rain"]
 
 
 def test_dice_and_adverts_give_way_to_the_story():
