@@ -17,7 +17,7 @@ from chatcompact.text.lexicon import announces_change, figures
 from chatcompact.text.words import is_scrap, names, terms
 from chatcompact.tokens import Count, rough_tokens
 
-VERSION = 3  # Part of every key: raise it when the choice of lines changes.
+VERSION = 4  # Part of every key: raise it when the choice of lines changes.
 WRITTEN_WEIGHT = 5.0  # A model's line outranks a quoted one.
 KEPT_WEIGHT = 1000.0  # What the user wrote outranks everything.
 
@@ -38,8 +38,8 @@ WEIGHTS = {
 _CANDIDATES = 3  # Lines are weighed against each other until there are about this many times more than fit.
 _LINE_TOKENS = 20
 _LABEL_TOKENS = 6  # About what a line takes besides its words.
-_LEAST_CANDIDATES = 40
-_MOST_MISFITS = 8  # How many lines may be too long for what is left before the search for a shorter one ends.
+_LEAST_CANDIDATES = 20
+_MOST_MISFITS = 4  # How many lines may be too long for what is left before the search for a shorter one ends.
 _NOVELTY_LEFT = 0.3  # Of a word's, each time that it is kept.
 _THREAD_LEFT = 0.8  # Likewise, of what a name adds.
 _THREAD_SCENES = 3  # A name in more scenes than this adds to a line, and one in fewer takes from it.

@@ -11,7 +11,7 @@ from chatcompact.memory.notes import CARRIED, Memory, Scene
 from chatcompact.memory.rendering import joined, now_line, pin_lines, scene_text
 from chatcompact.memory.timeline import Timeline
 from chatcompact.pipeline.building import build_memory
-from chatcompact.pipeline.chapter_notes import corrected, offline_scenes
+from chatcompact.pipeline.chapter_notes import corrected, offline_scenes, quoted_scenes
 from chatcompact.pipeline.following import FollowedChat
 from chatcompact.pipeline.prompting import check_room
 from chatcompact.results import Part, Prompt, Receipt, Summary
@@ -28,8 +28,10 @@ _STORY_FOR_EACH_CAST_TOKEN = 12
 
 def summary(chat: FollowedChat, *, brief: bool, by_chapter: bool) -> Summary:
     """The summary of the whole chat, the newest messages included."""
-    fold = chat.plan.by_chapter(chat.length) if by_chapter else chat.plan.whole(chat.length)
-    memory, _, receipt, _, _ = build_memory(chat, fold, "chapters" if by_chapter else "summary")
+    if by_chapter:
+        memory, receipt = _by_chapter(chat, chat.length)
+    else:
+        memory, _, receipt, _, _ = build_memory(chat, chat.plan.whole(chat.length), "summary")
     story = _story_text(memory)
     people = chat.cast.people(chat.length)
     cast = _cast_text(chat, people, rough_tokens(story) // _STORY_FOR_EACH_CAST_TOKEN) if story else ""
@@ -84,7 +86,7 @@ def carried_edits(chat: FollowedChat, start: int = 0) -> Carried:
 def continuation(chat: FollowedChat) -> tuple[int, Carried, Receipt]:
     """Where a new chat would start, and all that it must carry: every note in full, whatever part fits a prompt."""
     cut = chat.plan.exported(chat.length).cut
-    memory, _, receipt, _, _ = build_memory(chat, chat.plan.by_chapter(cut), "chapters")
+    memory, receipt = _by_chapter(chat, cut)
     scenes = [
         scene._replace(start=CARRIED, stop=0, numbers=None, stand_in=False, now="")
         for scene in (*memory.carried, *memory.scenes)
@@ -93,6 +95,17 @@ def continuation(chat: FollowedChat) -> tuple[int, Carried, Receipt]:
         scenes[-1] = scenes[-1]._replace(now=memory.now)
     story_tokens = chat.carried.story_tokens + chat.timeline.offsets[cut]
     return cut, replace(carried_edits(chat, cut), scenes=tuple(scenes), story_tokens=story_tokens), receipt
+
+
+def _by_chapter(chat: FollowedChat, stop: int) -> tuple[Memory, Receipt]:
+    """Offline, all the notes are taken first, so that they can be shared out among the cores."""
+    taken = Receipt()
+    if not chat.shared.summarizer:
+        _, taken = quoted_scenes(chat, chat.timeline.chapters.outside(corrected(chat), 0, stop))
+    memory, _, receipt, _, _ = build_memory(chat, chat.plan.by_chapter(stop), "chapters")
+    if not chat.shared.summarizer:
+        receipt.summarizer_calls, receipt.cache_hits = taken.summarizer_calls, taken.cache_hits
+    return memory, receipt
 
 
 def _story_text(memory: Memory) -> str:

@@ -43,13 +43,13 @@ _SCRIPTS = {
 _SHARED_SCRIPTS = ("serbian", "nepali", "persian")
 _SAMPLE_CHARACTERS = 2000
 _LEAST_MARKERS = 3
-_PUNCTUATION = str.maketrans(dict.fromkeys('.,!?;:*"“”«»¿¡।،', " "))
+_MARKER_SETS = {language: frozenset(markers.split()) for language, markers in _MARKERS.items()}
 
 
 def language_of(text: str) -> str:
     """Snowball's name for it, judged from the text's start. "english" when in doubt."""
-    found = set(text[:_SAMPLE_CHARACTERS].lower().translate(_PUNCTUATION).split())
-    counts = {language: len(found.intersection(markers.split())) for language, markers in _MARKERS.items()}
+    found = set(text[:_SAMPLE_CHARACTERS].lower().split())
+    counts = {language: len(markers & found) for language, markers in _MARKER_SETS.items()}
     best = max(counts, key=counts.__getitem__)
     return best if counts[best] >= _LEAST_MARKERS else "english"
 

@@ -7,6 +7,7 @@ Who speaks is left to `voices`, unless the text is a script that says so itself.
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 from chatcompact.text.person_words import SAYS
@@ -88,6 +89,7 @@ def sentences(text: str, author: str = "") -> list[Sentence]:
     return found
 
 
+@lru_cache(maxsize=64)  # Several steps ask it of each message in a chapter.
 def marks_speech(text: str) -> bool:
     """Whether a text sets any speech apart, with quotation marks or dashes."""
     for paragraph in text.split("\n"):
