@@ -163,6 +163,11 @@ def test_the_callers_own_messages_come_back_untouched():
     assert json.dumps(chat) == before
 
 
+def test_a_trigger_leaves_room_to_play_between_folds_however_large_the_budget():
+    prompts = exact(budget=50_000, trigger_messages=40).play(as_dicts(story_rows(100)), range(42, 101, 2))
+    assert len({prompt.folded for prompt in prompts}) <= 3
+
+
 def test_acompact_gives_the_same_prompts_for_many_chats_at_once():
     chats, compactor = [as_dicts(story_rows(60, seed=seed)) for seed in range(6)] * 2, exact(budget=1024)
 

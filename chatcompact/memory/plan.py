@@ -174,13 +174,15 @@ class Plan:
 
     def _tail_start(self, earliest: int, at: int, *, room: int) -> int:
         """Keep the newest message, and as many more as are wanted and fit. A tool call stays with its results."""
-        most_messages = self.limits.trigger_messages or at
+        most_messages = self.limits.trigger_messages or sys.maxsize
         scene_tokens = self._scene_tokens()
         cut = at
         for start in range(at - 1, earliest - 1, -1):
             if self._timeline.messages[start].role == "tool" and start > earliest:
                 continue
-            has_enough = at - cut >= self.limits.keep_messages and self._size(cut, at) >= scene_tokens
+            # A tail that began near the trigger would be folded again on every turn.
+            has_scene = self._size(cut, at) >= scene_tokens or 2 * (at - cut) >= most_messages
+            has_enough = at - cut >= self.limits.keep_messages and has_scene
             if cut < at and (has_enough or at - cut >= most_messages or self._size(start, at) > room):
                 break
             cut = start
