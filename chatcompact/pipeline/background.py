@@ -27,17 +27,18 @@ from chatcompact.tokens import Count
 _CATCHING_UP_SHARE = 0.25  # Of the chapters.
 
 
-def build_without_waiting(chat: FollowedChat, fold: Fold, background: Background) -> tuple[Built, str]:
-    """Memory and, if it holds stand-ins, the key under which it is held."""
+def build_without_waiting(chat: FollowedChat, fold: Fold, background: Background) -> tuple[Built, str, bytes | None]:
+    """Memory and, if it holds stand-ins, the key under which it is held and what is stored there."""
     key, store = _held_key(chat, fold, background), chat.cache.store
     stored = store.read(key) if fold.blocks else None
     held = list(map(scene_from_json, orjson.loads(stored))) if stored else None
     built = build_memory(chat, fold, "memory", held)
     if not built.is_provisional:
-        return built, ""
+        return built, "", None
     if not stored:
         *scenes, last = *built.memory.carried, *built.memory.scenes, Scene(0, 0, (), (), stand_in=True)
-        store.write(key, orjson.dumps([*scenes, last._replace(now=built.memory.now)], default=list))
+        stored = orjson.dumps([*scenes, last._replace(now=built.memory.now)], default=list)
+        store.write(key, stored)
     chat.cache.replace("held", [key])
     # Half a chapter is never paid for here, since the next fold has the whole of it.
     closed = chat.timeline.chapters.start_of(min(fold.covered, fold.at - 1))
@@ -47,7 +48,7 @@ def build_without_waiting(chat: FollowedChat, fold: Fold, background: Background
     is_catching_up = len(orders) > _CATCHING_UP_SHARE * len(built.chapter_scenes)
     job = partial(_complete, built.chapter_scenes, orders, blocks, fold, chat.count, chat.cache.as_of_now())
     background.later(chat, partial(_then_release, job, chat.cache, key) if is_catching_up else job)
-    return built, key
+    return built, key, stored
 
 
 def order_ahead(chat: FollowedChat, background: Background) -> None:

@@ -67,6 +67,7 @@ class Standing:
     recall: Recall
     notices: Sequence[str]
     held_key: str = ""  # Where it is stored, if it holds stand-ins for summaries that are on their way.
+    held: bytes | None = None  # What was stored there. Another `Compactor` may since have put better in its place.
 
 
 class FollowedChat:

@@ -27,7 +27,7 @@ def prompt_for(chat: FollowedChat, passing: Sequence[Passing], *, overflow: bool
     if (
         standing is None
         or standing.fold != fold
-        or (standing.held_key and not chat.cache.store.read(standing.held_key))
+        or (standing.held_key and chat.cache.store.read(standing.held_key) != standing.held)
     ):
         standing, building = _remember(chat, fold)
         receipt.add(building)
@@ -78,9 +78,9 @@ def _remember(chat: FollowedChat, fold: Fold) -> tuple[Standing, Receipt]:
     if chat.shared.background:
         from chatcompact.pipeline.background import build_without_waiting
 
-        built, held_key = build_without_waiting(chat, fold, chat.shared.background)
+        built, held_key, held = build_without_waiting(chat, fold, chat.shared.background)
     else:
-        built, held_key = build_memory(chat, fold, "memory"), ""
+        built, held_key, held = build_memory(chat, fold, "memory"), "", None
     recall = Recall(
         timeline=chat.timeline,
         index=chat.index,
@@ -92,7 +92,13 @@ def _remember(chat: FollowedChat, fold: Fold) -> tuple[Standing, Receipt]:
     )
     notices = tuple(built.receipt.notices)
     standing = Standing(
-        fold=fold, memory=built.memory, tokens=built.tokens, recall=recall, notices=notices, held_key=held_key
+        fold=fold,
+        memory=built.memory,
+        tokens=built.tokens,
+        recall=recall,
+        notices=notices,
+        held_key=held_key,
+        held=held,
     )
     chat.standing = standing if held_key or not built.is_provisional else None
     return standing, built.receipt
