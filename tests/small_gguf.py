@@ -1,9 +1,9 @@
-"""Write SmolLM2-135M-Instruct as a GGUF file, so that a real llama-server can answer in tests.
+"""Write the first layer of SmolLM2-135M-Instruct as a GGUF file, so that a real llama-server can answer in tests.
 
     python tests/small_gguf.py small.gguf           # Needs the dev extra, and downloads 270 MB.
     CHATCOMPACT_TEST_GGUF=small.gguf pytest
 
-The model is too small to summarise well. It serves to check the protocol and cached-token counts.
+What is left talks nonsense, quickly. It serves to check the protocol and cached-token counts.
 """
 
 import json
@@ -16,6 +16,8 @@ import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
+LAYERS = 1  # Of 30.
+
 
 def write_model(path: str) -> None:
     config = _settings("config.json")
@@ -23,7 +25,7 @@ def write_model(path: str) -> None:
     out.add_context_length(config["max_position_embeddings"])
     out.add_embedding_length(config["hidden_size"])
     out.add_feed_forward_length(config["intermediate_size"])
-    out.add_block_count(config["num_hidden_layers"])
+    out.add_block_count(LAYERS)
     out.add_head_count(config["num_attention_heads"])
     out.add_head_count_kv(config["num_key_value_heads"])
     out.add_layer_norm_rms_eps(config["rms_norm_eps"])
@@ -54,8 +56,10 @@ def _add_tokenizer(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 def _add_weights(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, LAYERS)
     for name, weights in load_file(_download("model.safetensors")).items():
+        if ".layers." in name and int(name.split(".")[2]) >= LAYERS:
+            continue
         if count := heads.get(name.split(".")[-2]):  # llama.cpp interleaves the two rotary halves of each head.
             weights = weights.reshape(count, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
         precision = "float16" if weights.ndim == 2 else "float32"
