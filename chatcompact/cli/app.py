@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from chatcompact import __version__
-from chatcompact.cli import cache, compact, edit, replay, serve, stats, summarize
+from chatcompact.cli import cache, compact, edit, install, replay, serve, stats, summarize
 from chatcompact.cli.options import add_command
 from chatcompact.cli.terminal import say, show
 from chatcompact.errors import ChatCompactError, SettingsError
@@ -18,8 +18,10 @@ from chatcompact.errors import ChatCompactError, SettingsError
 app = typer.Typer(
     no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
+app.command()(install.install)
 for command in (summarize.summarize, compact.compact, replay.replay, stats.stats, edit.edit, serve.serve):
     add_command(app, command)
+add_command(app, install.plugin, hidden=True)
 app.add_typer(cache.app, name="cache")
 
 

@@ -69,7 +69,7 @@ _ACTIONS = "next fresh undo notes correct file redo revert pin remove discard_da
 _SETTING_NAMES: set[str] = set()
 
 
-def add_command(app: typer.Typer, command: Callable[..., None]) -> None:
+def add_command(app: typer.Typer, command: Callable[..., None], *, hidden: bool = False) -> None:
     """Register a command, with `--config` and `--profile`, and with its `settings` spread into options."""
     own = dict(inspect.signature(command).parameters)
     offered = inspect.signature(Settings).parameters if own.pop("settings", None) else {}
@@ -89,7 +89,7 @@ def add_command(app: typer.Typer, command: Callable[..., None]) -> None:
 
     run.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    app.command()(run)
+    app.command(hidden=hidden)(run)
 
 
 def _offered(setting: inspect.Parameter) -> inspect.Parameter:

@@ -1,0 +1,142 @@
+"""What the extension may ask, for one SillyTavern user. extension/types.d.ts has the shape of each answer.
+
+The page sends the whole chat each time, so a process that has just been started knows all that it needs.
+"""
+
+import secrets
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+
+from chatcompact.compactor import Compactor
+from chatcompact.errors import SettingsError
+from chatcompact.formats.bookkeeping import KEY, object_at
+from chatcompact.providers.prices import Prices
+from chatcompact.server.extension.compactors import Compactors
+from chatcompact.server.extension.connection import Summarizer
+from chatcompact.server.extension.pipe import Json
+from chatcompact.server.extension.playing import chat_of, header_of, settings_of
+from chatcompact.server.extension.record import Record, saved_usd, usage_in
+from chatcompact.server.extension.room import Sizes
+from chatcompact.server.extension.sends import Breaker, Send, breaker_between, is_unmarked, preamble_tokens
+from chatcompact.server.extension.views import chapter_behind, view_of
+from chatcompact.server.extension.writer import Writer
+from chatcompact.settings import Settings
+from chatcompact.tokens import tokenizer_for
+
+_MOST_PINNED_SHARE = 0.5  # Of the budget.
+
+
+class Api:
+    def __init__(self, *, cache: str | None = None, prices: str | None = None) -> None:
+        self._base = Settings(cache=cache, prices=prices)
+        self._prices = Prices(prices)
+        self._offline = Compactors(Compactor)
+        self._writers: dict[Summarizer, Writer] = {}
+        self._lock = threading.Lock()
+
+    def answer(self, action: str, body: Json) -> object:
+        actions: dict[str, Callable[[Json], object]] = {
+            "compact": self._compact,
+            "report": self._report,
+            "pin": self._pin,
+            "unpin": self._unpin,
+            "chapter": self._chapter,
+            "correct": self._correct,
+            "revert": self._revert,
+            "redo": self._redo,
+            "estimate": self._estimate,
+            "calls": self._calls,
+            "answer": self._answer,
+        }
+        if action not in actions:
+            raise SettingsError('the extension is of another version; run "chatcompact install" again')
+        return actions[action](body)
+
+    def _compact(self, body: Json) -> Json:
+        chat, compactor = chat_of(body), self._compactor(body, spend=body["spend"])
+        view = view_of(compactor.compact(chat, overflow=True), chat, header_of(body), body["rows"])
+        return view | {"budget_tokens": compactor.budget_tokens, "room_tokens": compactor.settings.context}
+
+    def _report(self, body: Json) -> Json:
+        send = Send(**body["sent"])
+        before = Send(**body["previous"]) if body["previous"] else None
+        count = tokenizer_for(None, send.chat_model or self._base.chat_model).count
+        usage = usage_in(body["usage"])
+        breaker = breaker_between(before, send) if before else None
+        if is_unmarked(send, usage):
+            breaker = Breaker("unmarked")
+        early_miss = breaker is not None and breaker.kind in ("lore", "group", "card")
+        record = Record.read(body.get("record")).after(
+            preamble_tokens=preamble_tokens(send, body["text_tokens"], Sizes(**body["sizes"]).scale(count), count),
+            breaker=breaker,
+            usage=usage,
+            saved_usd=saved_usd(send, before, usage, self._prices.tariff(send.chat_model), early_miss=early_miss),
+        )
+        return record.fields()
+
+    def _pin(self, body: Json) -> Json:
+        text = " ".join(body["text"].split())
+        if not text:
+            raise SettingsError("there is nothing to pin")
+        pins, compactor = chat_of(body).carried.pins, self._compactor(body)
+        if text not in pins.values():
+            pins = pins | {secrets.token_hex(4): text}
+        tokens, most = sum(map(compactor.tokenizer.count, pins.values())), _MOST_PINNED_SHARE * compactor.budget_tokens
+        if tokens > most:
+            raise SettingsError(f"pins may take {most:,.0f} tokens, and would take {tokens:,}; shorten or remove some")
+        return _carried_with(pins, body)
+
+    def _unpin(self, body: Json) -> Json:
+        chat = chat_of(body)
+        pins = {id: text for id, text in chat.carried.pins.items() if id != body["id"]}
+        with self._compactor(body).editing(replace(chat, carried=replace(chat.carried, pins=pins))) as editor:
+            if body["id"] in editor.pins:  # It was made on the command line.
+                editor.remove(body["id"])
+        return _carried_with(pins, body)
+
+    def _chapter(self, body: Json) -> Json:
+        chat, compactor = chat_of(body), self._compactor(body)
+        memory = compactor.compact(chat, overflow=True).memory
+        with compactor.editing(chat) as editor:
+            return chapter_behind(body["scene"], body["line"], memory, editor, chat)
+
+    def _correct(self, body: Json) -> None:
+        with self._compactor(body).editing(chat_of(body)) as editor:
+            editor.correct(body["chapter"], body["text"])
+
+    def _revert(self, body: Json) -> None:
+        with self._compactor(body).editing(chat_of(body)) as editor:
+            editor.revert(body["chapter"])
+
+    def _redo(self, body: Json) -> None:
+        self._writer(body["settings"]["summarizer"]).redo(chat_of(body), settings_of(body, self._base), body["chapter"])
+
+    def _estimate(self, body: Json) -> Json:
+        return self._writer(body["summarizer"]).estimate(chat_of(body), settings_of(body, self._base))
+
+    def _calls(self, body: Json) -> Json:
+        return self._writer(body["summarizer"]).calls(body["in_hand"])
+
+    def _answer(self, body: Json) -> None:
+        relay = self._writer(body["summarizer"]).relay
+        if "error" in body:
+            relay.fail(body["id"], body["error"])
+        else:
+            relay.answer(body["id"], body["reply"], body["text"])
+
+    def _compactor(self, body: Json, *, spend: bool = False) -> Compactor:
+        settings, summarizer = settings_of(body, self._base), body["settings"]["summarizer"]
+        return self._writer(summarizer).compactor(settings, spend=spend) if summarizer else self._offline.get(settings)
+
+    def _writer(self, fields: Json) -> Writer:
+        summarizer = Summarizer(**fields)
+        with self._lock:
+            if summarizer not in self._writers:
+                self._writers[summarizer] = Writer(summarizer, self._prices.tariff(summarizer.model))
+            return self._writers[summarizer]
+
+
+def _carried_with(pins: dict[str, str], body: Json) -> Json:
+    """What the page should keep in the chat's metadata."""
+    return object_at(body["metadata"], KEY, "carried") | {"pins": pins}

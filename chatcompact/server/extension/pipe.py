@@ -1,0 +1,50 @@
+"""Requests and replies as JSON lines. Each request gets a thread, so that no send waits behind a slow one.
+
+{"id": 7, "action": "compact", "body": {...}}   ->   {"id": 7, "result": ...} or {"id": 7, "error": "..."}
+"""
+
+import json
+import logging
+import threading
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+import orjson
+
+from chatcompact.chat import whole_characters
+from chatcompact.errors import ChatCompactError
+
+Json = dict[str, Any]
+
+_log = logging.getLogger(__name__)
+
+
+def answer_lines(answer: Callable[[str, Json], object], requests: BinaryIO, replies: BinaryIO) -> None:
+    """Return when `requests` ends, which it does however the plugin's process dies."""
+    writing = threading.Lock()
+
+    def reply_to(request: Json) -> None:
+        try:
+            line = _line(request, result=answer(request["action"], request["body"]))
+        except (ChatCompactError, OSError) as error:
+            line = _line(request, error=whole_characters(str(error)))
+        except Exception as error:  # A bug must cost one request, not the player's evening.
+            _log.exception("a request failed")
+            line = _line(request, error=f"unexpected {type(error).__name__}; see SillyTavern's console")
+        with writing:
+            replies.write(line)
+            replies.flush()
+
+    for line in requests:
+        threading.Thread(target=reply_to, args=(_parsed(line),), daemon=True).start()
+
+
+def _line(request: Json, **outcome: object) -> bytes:
+    return orjson.dumps({"id": request["id"], **outcome}, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _parsed(line: bytes) -> Any:
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError:  # orjson refuses half an emoji, which browsers do write.
+        return json.loads(whole_characters(json.dumps(json.loads(line), ensure_ascii=False)))
