@@ -14,14 +14,14 @@ def free_port():
 
 
 @contextmanager
-def running(command, log, is_ready, *, start_seconds, cwd=None):
-    with log.open("wb") as output, subprocess.Popen(command, cwd=cwd, stdout=output, stderr=output) as process:
+def running(command, log, is_ready, *, start_seconds, **options):
+    with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output, **options) as process:
         try:
             deadline = time.monotonic() + start_seconds
             while not is_ready():
                 if process.poll() is not None or time.monotonic() > deadline:
                     pytest.fail(f"{command[0]} did not start; see {log}")
                 time.sleep(0.1)
-            yield
+            yield process
         finally:
             process.kill()

@@ -2,12 +2,12 @@
 
 from helpers import story_rows, write_chat
 from proxying import NOTE, serve_command
-from sillytavern import ChatModel, tavern  # noqa: F401
+from sillytavern import ChatModel
 
 MEMORY = "[Notes on the chat so far"
 
 
-def test_sillytavern_chats_through_the_proxy_past_a_fold(tavern, tmp_path):  # noqa: F811
+def test_sillytavern_chats_through_the_proxy_past_a_fold(tavern, tmp_path):
     log, turns = tmp_path / "log", 8
     with ChatModel() as model, serve_command(log, "--upstream", model.url, "--budget", 1024) as client:
         tavern.connect(client.url, context_tokens=100_000, stream_openai=True)

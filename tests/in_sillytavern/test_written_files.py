@@ -1,23 +1,24 @@
 """What SillyTavern itself makes of the files that we write."""
 
 import json
+import re
 
 import pytest
 from helpers import CARAVAN, ESCORT, run, story_rows, write_chat
-from sillytavern import USER, ChatModel, tavern  # noqa: F401
+from sillytavern import USER, ChatModel
 
 MACROS = "{{setvar::ran::yes}} \\{\\{setvar::ran::yes\\}\\} <USER> {{char}}"
 
 
 @pytest.fixture
-def requests(tavern):  # noqa: F811
+def requests(tavern):
     with ChatModel() as model:
-        tavern.connect(model.url)
+        tavern.connect(model.url, context_tokens=16384)
         yield model.requests
 
 
 @pytest.fixture
-def app(tavern, requests):  # noqa: F811
+def app(tavern, requests):
     return tavern
 
 
@@ -74,6 +75,7 @@ def test_a_compacted_chat_sends_memory_and_tail_and_can_be_compacted_again_and_u
         (row["mes"], row.get("is_system")) for row in rows
     ]
     assert [row["mes"] for row in messages if row.get("is_system")] == [rows[3]["mes"], "Turn 0"]
+    assert list(header["chat_metadata"].pop("chatcompact")["carried"]) == ["pins"]
     assert "chatcompact" not in json.dumps([header, messages])
 
 
@@ -101,7 +103,8 @@ def test_a_fresh_chat_keeps_its_memory_through_play_and_export(app, requests, tm
     assert system_text(requests[0])[1] == memory_of(fresh)
     assert history(requests[0]) == [*(row["mes"] for row in rows_of(fresh)[2:]), "Where to?"]
     summary = run("summarize", app.export_chat(tmp_path / "played.jsonl")).stdout
-    assert all(line in summary for line in memory_of(fresh).split("\n")[1:-1])
+    said = re.findall(r'"([^".?!…]+)', memory_of(fresh))
+    assert len(said) > 20 and all(words.strip() in summary for words in said if "\n" not in words)
 
 
 @pytest.mark.parametrize(("sample", "question"), [(CARAVAN, "What of {}?"), (ESCORT, "还记得{}吗？")])

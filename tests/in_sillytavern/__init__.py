@@ -1,0 +1,1 @@
+"""Tests that share one real SillyTavern and one page in Chromium."""
