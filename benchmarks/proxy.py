@@ -87,9 +87,11 @@ async def time_turns(session: aiohttp.ClientSession, url: str, history: History,
     times = []
     for length in lengths:
         seconds, status, data = await post(session, url, body_for(history[:length]))
-        if status != 200 or await metric(session, url, "chatcompact_fallbacks_total") > 0:
-            sys.exit(f"the request for {length} messages was not compacted: {status} {data!r}")
+        if status != 200:
+            sys.exit(f"the request for {length} messages failed: {status} {data!r}")
         times.append(seconds)
+    if await metric(session, url, "chatcompact_fallbacks_total") > 0:
+        sys.exit("a request was not compacted")
     return times
 
 
@@ -98,10 +100,14 @@ async def latency(session: aiohttp.ClientSession, direct: str, proxied: str, his
     lengths = turn_lengths(history, WARM_TURNS + 1)
     rows = []
     for name, url in (("Direct", direct), ("Through the proxy", proxied)):
-        first, *warm = await time_turns(session, url, history, lengths)
-        rows.append([name, *(f"{1000 * each:.1f} ms" for each in (first, statistics.median(warm), max(warm)))])
+        (first,) = await time_turns(session, url, history, lengths[:1])
+        started = await metric(session, proxied, "process_cpu_seconds_total")
+        warm = await time_turns(session, url, history, lengths[1:])
+        cpu = (await metric(session, proxied, "process_cpu_seconds_total") - started) / len(warm)
+        rows.append([name, *(f"{1000 * each:.1f} ms" for each in (first, statistics.median(warm), max(warm), cpu))])
     title = f"{lengths[-1]:,} messages, {len(body_for(history)) / 1e6:.1f} MB"
-    print_table(title, ["", "First request", f"Median of {len(warm)} warm turns", "Slowest of them"], rows)
+    header = ["", "First request", f"Median of {len(warm)} warm turns", "Slowest of them", "Proxy's CPU, mean"]
+    print_table(title, header, rows)
 
 
 async def crowd(session: aiohttp.ClientSession, proxied: str, history: History) -> None:

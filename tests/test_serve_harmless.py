@@ -45,6 +45,8 @@ PRESETS = {
     "long": [user(RULES), *[reply(RULES), user("Go on.")] * 3, system("Lore."), reply(RULES), system(CARD)],
     "wordy assent": [system("You are a novelist."), user(RULES), reply(f"Understood. {RULES}"), user(CARD)],
     "long assent": [user(RULES), reply(RULES * 9), user(f"<card>{CARD}</card>")],
+    "long assent, translated": [user(RULES), reply(RULES * 9), user(f"{CARD}\n\n【故事开始】")],
+    "tagged card as reply": [user(RULES), reply(f"<card>{CARD}</card>"), user(RULE), reply(f"<lore>{CARD}</lore>")],
     "many assents": [*[user(RULES), reply("好的，我会遵守以上所有规则。")] * 5, user("奥林守着灯塔。")],
     "card as reply": [system("You are a novelist."), user(RULES), reply(CARD)],
     "own filler": [user("[Start a new chat]"), reply("Understood."), user(CARD)],
@@ -91,7 +93,8 @@ def test_a_kind_of_part_that_we_do_not_know_goes_through_and_is_counted(tmp_path
 
 
 def test_a_chat_that_opens_with_a_greeting_needs_no_marker(tmp_path, caplog):
-    sent = Session(tmp_path).send({"messages": [system(CARD), *story(80)]})
+    greeting = reply(f"{text(story(1))}\n\n[Time: dusk]")
+    sent = Session(tmp_path).send({"messages": [system(CARD), greeting, *story(80)[1:]]})
     assert sent[0]["content"].startswith(f"{CARD}\n\n[Notes") and "cannot tell" not in caplog.text
 
 

@@ -13,7 +13,8 @@ from chatcompact.chat import Message
 _MARKER = re.compile(r"\[Start a new (group )?chat\b[^\]\n]{0,500}\]\s*\Z", re.IGNORECASE)
 _LONGEST_MARKER = 600
 _STRICT_FILLER = "[Start a new chat]"  # Strict post-processing's user message, there only to come before a reply.
-_PROMPT_MARKUP = re.compile(r"</[^<>\s]{1,40}>|[\]】]\s*\Z")  # A closing tag, or what may be a translated marker.
+_CLOSING_TAG = re.compile(r"</[^<>\s]{1,40}>")  # Presets wrap the card in tags.
+_TRANSLATED_MARKER_ENDS = ("]", "】")
 
 _LONGEST_PREAMBLE = 200  # Messages. Each line of a card's example chats is one.
 _LONGEST_GAP = 8  # Messages in other roles between two of a preset's system prompts.
@@ -86,7 +87,7 @@ def _past_made_up_exchange(messages: Sequence[Message], start: int) -> int:
             break
         if message.role == "assistant":
             answer = message.text
-            if _PROMPT_MARKUP.search(answer):
+            if _CLOSING_TAG.search(answer):
                 end = index + 1
         elif _could_be_prompt(message.text, answer, follows_prompt=end > start):
             end, answer = index + 1, ""
@@ -98,7 +99,8 @@ def _past_made_up_exchange(messages: Sequence[Message], start: int) -> int:
 def _could_be_prompt(text: str, answer: str, *, follows_prompt: bool) -> bool:
     """`answer` is the reply before the text, if there is one."""
     is_assent = follows_prompt and len(answer.encode()) <= _LONGEST_ASSENT_BYTES
-    return is_assent or len(text) >= _PROMPT_TO_ANSWER * len(answer) or bool(_PROMPT_MARKUP.search(text))
+    has_markup = bool(_CLOSING_TAG.search(text)) or text.rstrip().endswith(_TRANSLATED_MARKER_ENDS)
+    return is_assent or has_markup or len(text) >= _PROMPT_TO_ANSWER * len(answer)
 
 
 def _past_lone_replies(messages: Sequence[Message], start: int) -> int:
