@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 Messages = Iterable[Message | Mapping[str, Any]]
 
 _CHATS_FOLLOWED = 64
-_BYTES_FOLLOWED = 48 * 2**20
+_BYTES_FOLLOWED = 96 * 2**20
 
 
 class Compactor:
@@ -181,7 +181,7 @@ class Compactor:
         with self._lock:
             kept = self._chats[1 - _CHATS_FOLLOWED :]
             while sum(each.held_bytes for each in kept) > _BYTES_FOLLOWED:
-                kept.pop(0).timeline.messages.clear()  # Its pictures must not wait for the cycle collector.
+                del kept[0]
             self._chats = [*kept, followed]
 
     def _borrow(self, chat: Chat, messages: list[Message]) -> tuple[FollowedChat, int]:

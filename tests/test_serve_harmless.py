@@ -1,6 +1,7 @@
 """The proxy does no harm: to a card, a tool run, a long paste, a prefill, a name or a key."""
 
 import asyncio
+import gc
 import json
 import logging
 import re
@@ -161,14 +162,16 @@ def test_a_message_over_the_budget_goes_through_with_memory_and_one_warning(tmp_
     assert session.last.prompt.tokens <= BUDGET
 
 
-def test_the_pictures_of_old_chats_are_let_go(tmp_path, monkeypatch):
+def test_the_pictures_of_old_chats_are_let_go(tmp_path, monkeypatch, request):
     monkeypatch.setattr("chatcompact.compactor._BYTES_FOLLOWED", 2**20)
     picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 2**21}}
     session = Session(tmp_path)
     session.send(request_for(story(4)))
+    gc.disable()  # The command collects seldom.
+    request.addfinalizer(gc.enable)
     tracemalloc.start()
     for seed in range(10):
-        session.send(request_for([*story(3, seed=seed), user([{"type": "text", "text": "Look."}, picture])]))
+        session.send(request_for([*story(21, seed=seed), user([{"type": "text", "text": "Look."}, picture])]))
     held_bytes, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held_bytes < 4 * 2**21

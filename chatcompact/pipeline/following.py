@@ -3,6 +3,7 @@
 Everything here only saves work. The result is always what a cold start would give.
 """
 
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 
 ChapterPlace = tuple[int, int, str]  # Start, stop and id.
 
+_BYTES_PER_CHARACTER = 8  # About what story takes, with its sentences, speakers and index.
 _HEADING_TOKENS = 10  # Of a correction's scene.
 _MESSAGES_BETWEEN_SEARCHES = 20  # For 0.1.0's edits, whose messages the chat may not have had last time.
 
@@ -79,7 +81,8 @@ class FollowedChat:
         self.held_bytes = 0
         self.timeline = Timeline()
         reading = [has_hidden_story, *map(sorted, shared.tags)]
-        self.cache = ChatCache(shared.store, self._stored_identity, reading, shared.spread)
+        itself = weakref.proxy(self)  # With no cycle, a chat that is let go frees its memory at once.
+        self.cache = ChatCache(shared.store, lambda: itself._stored_identity(), reading, shared.spread)
         self.cast = Cast(self.timeline.chapters, self.cache.volume)
         self.index = Index(self.timeline.chapters.passages, self.cache.volume)
         self.meaning = shared.meaning(self.timeline.chapters, self.cache) if shared.meaning else None
@@ -236,4 +239,4 @@ def _passage(messages: Sequence[Message], index: int, tags: Tags) -> Passage:
 
 
 def _held_bytes(message: Message) -> int:
-    return len(message.text) + len(message.beside) + message.opaque_bytes
+    return _BYTES_PER_CHARACTER * len(message.text) + len(message.beside) + message.opaque_bytes
