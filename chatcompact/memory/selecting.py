@@ -7,6 +7,7 @@ to, or changes a figure that is kept. Age plays no part, so a long chat's beginn
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import chain
 from math import fsum, log, log1p
 
@@ -50,6 +51,11 @@ _RARE_LINES = 5  # Two figures are for the same thing only if they share a word 
 _REPEAT_SHARE = 0.7  # A line with this much of its words in one that is kept says the same.
 
 
+@lru_cache(maxsize=4096)  # Each merge weighs much the same lines as the last.
+def _words_of(text: str, language: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
+    return frozenset(terms(text, language)), frozenset(names(text)), frozenset(figures(text))
+
+
 class _Line:
     """A note that stands a chance, with its words looked at."""
 
@@ -57,9 +63,7 @@ class _Line:
         self.scene = scene
         self.place = place
         self.note = note
-        self.terms = terms(note.text, language)
-        self.names = set(names(note.text))
-        self.figures = figures(note.text)
+        self.terms, self.names, self.figures = _words_of(note.text, language)
         self.worth = note.weight  # All but what new words and threads add, which falls as other lines are kept.
         if is_scrap(self.terms):
             self.worth += WEIGHTS["scrap"]

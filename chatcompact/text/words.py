@@ -97,7 +97,7 @@ def stem(word: str, language: str = "english") -> str:
     return str(Stemmer.Stemmer(stemmer_for(word, language), 0).stemWord(word))
 
 
-def is_scrap(found: set[str]) -> bool:
+def is_scrap(found: set[str] | frozenset[str]) -> bool:
     """Whether a sentence with these terms, such as "Suits me fine.", says too little to stand alone."""
     return len(found) < 3
 
