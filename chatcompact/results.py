@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from chatcompact.chat import Carried, Message, Passing
 from chatcompact.formats.prompt import prompt_messages
 from chatcompact.memory.notes import Memory
 from chatcompact.memory.rendering import summary_text
 from chatcompact.providers.breakpoints import breakpoint_for
+from chatcompact.recall.lines import Recalled
 from chatcompact.summarizers.request import Request
 from chatcompact.text.cast import Person
 
@@ -46,11 +47,6 @@ class Receipt:
         self.stored |= other.stored
         self.unembedded |= other.unembedded
         self.notices += other.notices
-
-
-class Recalled(NamedTuple):
-    text: str  # What goes in front of the user's message.
-    tokens: int
 
 
 @dataclass(frozen=True, kw_only=True)

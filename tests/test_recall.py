@@ -7,10 +7,15 @@ from itertools import pairwise
 from zlib import crc32
 
 import pytest
-from fake_model import error
-from helpers import CARAVAN, run, story_rows, write_chat
+from fake_model import error, quoted_text, summary
+from helpers import CARAVAN, ESCORT, run, story_rows, write_chat
 
-from chatcompact import ChatCompactError, Compactor, read_chat
+from chatcompact import Chat, ChatCompactError, Compactor, Message, read_chat
+from chatcompact.chat import Carried
+from chatcompact.memory.notes import CARRIED, Note, Scene
+from chatcompact.recall.index import Index
+from chatcompact.recall.lines import RecalledLine
+from chatcompact.summarizers import offline
 
 FACTS = {
     10: "The ferryman is owed nineteen emeralds.",
@@ -35,6 +40,13 @@ def chat_with(tmp_path):
     return make
 
 
+@pytest.fixture
+def blank_memory(monkeypatch):
+    """For a line that stands out so much that even the smallest memory would hold it."""
+    take_notes = offline.take_notes
+    monkeypatch.setattr(offline, "take_notes", lambda *arguments: take_notes(*arguments)._replace(notes=()))
+
+
 def forgetful(**options):
     """Its memory has room for next to nothing, so what the prompt knows, recall brought."""
     return Compactor(budget=2048, summary_tokens=64, **options)
@@ -46,13 +58,16 @@ def recalled(compactor, chat, text):
     return content.removesuffix(text)
 
 
+def lines_for(compactor, chat, text):
+    return compactor.compact(chat, next_message=text).recall[len(chat)].lines
+
+
 @pytest.mark.parametrize(
     ("callback", "line"),
     [
         ("What did we owe the ferryman?", "#10 Orrin:.*nineteen emeralds"),
         ("*I count out what we owe the ferryman.*", "#10 Orrin:.*nineteen emeralds"),
         ("*I sit down.* Nice day. Do you remember what my mule answers to?", "#20 Orrin:.*Thistledown"),
-        ("When did you tell me about the abbot?", "2026-03-01 Orrin:.*tame otter"),
         ("那个船夫爱喝什么来着？", "#40 Orrin:.*桂花酒"),
     ],
 )
@@ -61,25 +76,105 @@ def test_a_callback_brings_back_its_line_with_speaker_and_place(chat_with, callb
     assert recalled(forgetful(recall=False), chat_with(), callback) == ""
 
 
-@pytest.mark.parametrize("text", ["*I nod.*", "Let's go!", "What is a quasar?", "好，走吧。", ""])
+@pytest.mark.parametrize(
+    "text", ["*I nod.*", "ok what next?", "I go to the mill.", "What was the quasar?", "好，走吧。", ""]
+)
 def test_recall_is_silent_when_it_has_nothing_good(chat_with, text):
     assert recalled(forgetful(), chat_with(), text) == ""
 
 
-def test_a_later_line_does_not_lose_to_an_earlier_one(chat_with):
-    chat = chat_with(
-        {10: "The toll that the ferryman takes is nineteen emeralds.", 70: "The ferryman's toll has doubled."}
-    )
-    block = recalled(forgetful(), chat, "What toll does the ferryman take?")
-    assert block.index("nineteen") < block.index("doubled")
+def test_a_turn_that_calls_nothing_back_reads_no_folded_message(chat_with, monkeypatch):
+    monkeypatch.setattr(Index, "spreads", lambda *arguments: pytest.fail("the index was built"))
+    rows = [*chat_with()[:60], *({"role": role, "content": "ok what next?"} for role in ["assistant", "user"] * 20)]
+    assert forgetful(trigger_messages=10).compact(rows).folded > 60
+
+
+@pytest.mark.parametrize("sample", [CARAVAN, ESCORT])
+def test_most_turns_of_a_story_are_left_alone(sample):
+    chat = read_chat(sample)
+    turns = [number + 1 for number, message in enumerate(chat) if message.role == "user"]
+    prompts = zip(turns, Compactor().play(chat, turns), strict=True)
+    recalls = [turn - 1 in prompt.recall for turn, prompt in prompts if prompt.folded]
+    assert sum(recalls) < len(recalls) / 4
+
+
+def test_a_clear_answer_comes_with_few_other_lines(chat_with):
+    assert 1 <= len(lines_for(forgetful(), chat_with(), "What did the chapel's abbot keep that was tame?")) <= 6
+
+
+def test_an_allusion_brings_back_what_it_speaks_of(chat_with):
+    assert "tame otter" in recalled(forgetful(), chat_with(), "I go and feed the abbot's tame otter.")
+
+
+@pytest.mark.parametrize("old_is_in_prompt", [False, True])
+def test_a_fact_that_changed_comes_with_the_later_line(chat_with, old_is_in_prompt):
+    old = "The toll that the ferryman takes at Wendle crossing is nineteen emeralds."
+    compactor, chat = forgetful(), chat_with({10: old, 70: "The ferryman's toll is higher now."})
+    if old_is_in_prompt:
+        chat = [*chat, Message("user", "Tell me."), Message("assistant", old), *chat[-4:]]
+    block = recalled(compactor, chat, "What toll did the ferryman take at Wendle crossing?")
+    assert re.findall("nineteen|higher", block) == ["nineteen", "higher"][old_is_in_prompt:]
+
+
+def test_recall_is_silent_when_the_prompt_has_the_answer(chat_with):
+    chat = chat_with({10: "The ferryman of Wendle is owed nineteen emeralds."})
+    question, compactor = "What did we owe the ferryman of Wendle?", Compactor(budget=4096)
+    assert "nineteen emeralds" in compactor.compact(chat).summary
+    assert recalled(compactor, chat, question) == ""
 
 
 def test_recall_never_repeats_what_the_prompt_holds():
-    prompt = Compactor().compact(read_chat(CARAVAN), next_message="What did Orsolo agree to pay for the map?")
-    *others, last = (message["content"] for message in prompt.messages)
-    lines = [line.partition(": ")[2].strip("*]") for line in last.split("\n") if line.startswith("#")]
+    prompt = Compactor().compact(read_chat(CARAVAN), next_message="What did Lucan say about the salt?")
+    held = "\n".join(message["content"] for message in prompt.messages[:-1])
+    lines = prompt.recall[max(prompt.tail)].lines
     assert lines
-    assert [line for line in lines if line in "\n".join(others)] == []
+    assert [line for line in lines if line.text[1:-1] in held] == []
+
+
+def test_a_speaker_is_named_only_on_evidence(tmp_path, blank_memory):
+    rows = story_rows(121)
+    for row in rows[::2]:
+        row |= {"name": "Narrator", "mes": row["mes"] + '\n"Good day," says Petra. "Good day," says Bram.'}
+    rows[10]["mes"] += '\n"The ferryman is owed nineteen emeralds," says Petra.'
+    rows[20]["mes"] = f'Voices rise in the dark.\n"The abbot snores all night."\n{rows[20]["mes"]}'
+    chat = read_chat(write_chat(tmp_path / "chat.jsonl", rows))
+    owed = RecalledLine('"The ferryman is owed nineteen emeralds."', "Petra", (10, 10))
+    assert owed in lines_for(forgetful(), chat, "What did we owe the ferryman?")
+    assert '\n#20 "The abbot snores all night."' in recalled(forgetful(), chat, "What did the abbot do all night?")
+
+
+@pytest.mark.parametrize(
+    ("manner", "sentences", "label"),
+    [("{}", 1, "(sent 2026-03-01)"), ("*I pour the tea and sit.* {}", 1, "#30"), ('"{}"', 1, "#30"), ("{}", 12, "#30")],
+)
+def test_only_plain_talk_is_told_when_messages_were_sent(tmp_path, blank_memory, manner, sentences, label):
+    rows = story_rows(301, sentences=sentences)
+    rows[30]["mes"] = "I visited the abbot yesterday."
+    for row in rows:
+        row["mes"] = manner.format(row["mes"])
+    chat = read_chat(write_chat(tmp_path / "chat.jsonl", rows))
+    block = recalled(forgetful(), chat, "How long ago did you visit the abbot?")
+    assert re.search(rf"{re.escape(label)} .*I visited the abbot yesterday", block)
+    assert ("2026" in block) == ("2026" in label)
+
+
+def test_a_models_note_that_memory_lacks_is_recalled(chat_with, model):
+    note = "Orrin said that the boatman is owed a fare."
+    model.respond = lambda body: f"{summary(body)}\n{note}" if "ferryman" in quoted_text(body) else summary(body)
+    compactor, chat = forgetful(model="m", base_url=model.url), chat_with()
+    assert note not in compactor.compact(chat).summary
+    lines = lines_for(compactor, chat, "What fare did we owe the boatman?")
+    ((first, last),) = [line.numbers for line in lines if line.text == note]
+    assert first <= 10 <= last
+
+
+def test_carried_notes_are_recalled_though_nothing_is_folded():
+    notes = [Note(row["mes"], 9) for row in story_rows(200, sentences=1)] + [Note(FACTS[10], 0, "Petra")]
+    carried = Carried(scenes=(Scene(CARRIED, 0, ("chapter",), tuple(notes)),), story_tokens=50_000)
+    chat = Chat((Message("assistant", "Good morning.", "Orrin"),), carried=carried)
+    prompt = Compactor(budget=2048).compact(chat, next_message="What did we owe the ferryman?")
+    assert not prompt.folded
+    assert f"#earlier Petra: {FACTS[10]}" in prompt.messages[-1]["content"]
 
 
 def test_question_after_question_is_answered_within_the_allowance(chat_with):

@@ -14,13 +14,13 @@ from helpers import CARAVAN, ESCORT, story_rows, write_chat
 from chatcompact import Chat, Compactor, Message, read_chat
 from chatcompact.providers.caches import rule_for
 from chatcompact.providers.prices import Prices
+from chatcompact.recall.lines import Recalled
 from chatcompact.replay.bills import Charge, Service, Services
 from chatcompact.replay.comparing import best_budget, break_even, outgrown_at, turn_costs
 from chatcompact.replay.extras import AuthorsNote, Extras
 from chatcompact.replay.playing import replay
 from chatcompact.replay.policies import EVERYTHING, OURS, POLICIES, RESUMMARIZE, ROLLING, WINDOW
 from chatcompact.replay.script import script_of
-from chatcompact.results import Recalled
 
 count_bill = runpy.run_path(str(Path(__file__).parent.parent / "benchmarks" / "bills.py"))["bill"]
 PRICES = Prices("m=1000000/20000/2000000")  # $1 for a token of input, 2 cents if it is cached, and $2 for output.

@@ -84,7 +84,7 @@ class FollowedChat:
         itself = weakref.proxy(self)  # With no cycle, a chat that is let go frees its memory at once.
         self.cache = ChatCache(shared.store, lambda: itself._stored_identity(), reading, shared.spread)
         self.cast = Cast(self.timeline.chapters, self.cache.volume)
-        self.index = Index(self.timeline.chapters.passages, self.cache.volume)
+        self.index = Index(self.timeline.chapters.passages, self.cast, self.cache.volume)
         self.meaning = shared.meaning(self.timeline.chapters, self.cache) if shared.meaning else None
         self.count = lru_cache(maxsize=4096)(shared.tokenizer.count)  # Most scenes outlive a fold.
         self.recount = Recounter(shared.tokenizer)

@@ -9,6 +9,7 @@ from chatcompact.memory.rendering import summary_text
 from chatcompact.pipeline.building import build_memory
 from chatcompact.pipeline.following import FollowedChat, Standing
 from chatcompact.recall.choosing import Recall
+from chatcompact.recall.finding import Folded
 from chatcompact.results import Prompt, Receipt
 
 
@@ -81,15 +82,14 @@ def _remember(chat: FollowedChat, fold: Fold) -> tuple[Standing, Receipt]:
         built, held_key, held = build_without_waiting(chat, fold, chat.shared.background)
     else:
         built, held_key, held = build_memory(chat, fold, "memory"), "", None
-    recall = Recall(
+    folded = Folded(
         timeline=chat.timeline,
         index=chat.index,
-        fold=fold,
-        memory=summary_text(built.memory),
+        cut=fold.cut,
         scenes=built.chapter_scenes,
         corrected=[correction.messages for correction in chat.edits.corrections],
-        count=chat.shared.tokenizer.count,
     )
+    recall = Recall(folded, fold, summary_text(built.memory), chat.shared.tokenizer.count)
     notices = tuple(built.receipt.notices)
     standing = Standing(
         fold=fold,

@@ -1,117 +1,199 @@
-"""Read a user's message for signs that it calls back to what was folded, and for the kind of answer that it wants."""
+"""Read a user's message for signs that it calls back to something earlier. This takes its wording alone, and no index.
+
+A question asks for what the player no longer has:     "What did we owe the ferryman?"
+An allusion speaks of it in passing:                   "I get out the lens that Strake gave me."
+
+A question shows in its wording. Many an ordinary turn is worded like an allusion, so that takes a close match too.
+"""
 
 import re
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from functools import cache
-from math import exp, fsum, log1p
+from math import exp, log, log1p
 from typing import NamedTuple
 
-from chatcompact.recall.index import Index
-from chatcompact.recall.search import rarity
+from chatcompact.memory.chapters import Passage
 from chatcompact.text import lexicon
 from chatcompact.text.sentences import sentences
-from chatcompact.text.words import keys, terms, words
+from chatcompact.text.words import PAST_FORMS, has_han, keys, terms
+from chatcompact.tokens import rough_tokens
 
-_LONGEST_QUERY = 8000  # Characters, from the message's end.
-_MOST_SENTENCES = 60
+# Log-odds, for each sentence. The likeliest speaks for the message.
+QUESTION_WEIGHTS = {
+    "base": -7.4,
+    "asks": 1.5,
+    "asks what": 3.8,
+    "asks to recall": 3.0,
+    "asks a fact": 1.5,
+    "remembers": 1.8,
+    "describes": 2.3,
+    "past": 2.0,
+    "definite": 1.0,
+    "present": -1.6,
+    "stages": -2.5,
+    "exclaims": -2.0,
+    "echo": -1.0,  # For the share of its words that have just been said.
+    "fresh words": 2.2,  # For the logarithm of their number.
+    "sentences": -4.6,  # Likewise. Among several, one is likelier to look like a callback by chance.
+}
+# Log-odds, for that sentence and its neighbours.
+ALLUSION_WEIGHTS = {
+    "base": -9.8,
+    "remembers": 2.0,
+    "describes": 1.6,
+    "owns": 1.6,
+    "definite": 0.8,
+    "match": 2.5,  # For the logarithm of the weight of the words that one earlier message shares with it,
+    "age": 0.35,  # of how many messages ago that was,
+    "length": -3.0,  # and of how many short messages the whole would make.
+}
 
-_REMEMBERS = re.compile(
-    r"\b(?:remember|remind|recall|forg[eo]t|original|earlier|first|told|mention|promis|owe|agreed|used to|the same"
-    r"|back (?:when|then|in|at)\b|(?:last|that) (?:time|night|day))"
-    r"|记得|记不|忘|想起|回想|提醒|当初|当时|当年|那[天晚次回]|上[次回]|[之先从以]前|原先|最早|来着|说过|答应|欠"
-    r"|头一|第一|小时候",
-    re.IGNORECASE,
-)
+_LONGEST_QUERY = 2000  # Characters, from the message's end.
+_LONGEST_ECHO = 4000
+_SHORT_MESSAGE_TOKENS = 40
+_LEAST_SIGNS = 1.0  # With less, hardly any match is close enough to be worth looking for.
+_ENOUGH_WORDS = 6
+_JUST_SAID_MESSAGES = 4
+_SPEAKER_MESSAGES = 30
+
 _WH_WORD = re.compile(
     r"\b(?:what|who|whom|whose|which|where|when|why|how)\b|什么|啥|谁|哪|多[少久长大远]|几|怎么|为何", re.I
 )
-_PAST = re.compile(
-    r"\w\wed\b|\b(?:was|were|had|did|has|gave|said|took|left|found|made|lost|got)\b|是.{1,12}的|过", re.I
-)
-_DEFINITE = re.compile(r"\b[Tt]he\b|那|的.")
-# Something described rather than named: "the ring that she lost", "about where we hid it".
-_DESCRIBED = re.compile(
-    r"\bthe (?:\w+ ){1,3}(?:that|which|who|I|you|he|she|we|they|[A-Z]\w+) \w|\b(?:about|of) (?:what|where|how)\b|的那"
-)
-
-ASKS_WHEN = re.compile(
-    r"\b(?:when|how (?:long|old)|(?:what|which) (?:day|date|time|year|month))\b|时候|多久|哪一?[天年]|几[时点月号]",
+# A question about those who are here, or about what comes next.
+_PRESENT = re.compile(
+    r"\b(?:you|we|this|here|it|s?he|him|they|everyone|can|could|shall|should|will|would|next)\b"
+    r"|[你您咱这吧]|我们|怎么[办样了]",
     re.I,
 )
-_MONTHS = "January February March April May June July August September October November December".split()
-_MONTH = re.compile(rf"(?<=\w )({'|'.join(_MONTHS)})\b|(\d\d?)月")
-_ANSWER_KINDS = (
-    (ASKS_WHEN.pattern, (lexicon.TIMES, lexicon.NUMBERS), r"\d"),
-    (r"\b(?:how (?:many|much|far)|number|amount|price|sum|fee|cost)\b|多少|几|数|价", (lexicon.NUMBERS,), r"\d|两"),
-    (
-        r"\b(?:who|names?|called|nickname|where|title)\b|谁|叫|名|姓|外号",
-        (lexicon.NAMING,),
-        r" (?<=[a-z] )[A-Z][a-z]|《",
+_SIGNS = {
+    "asks": re.compile(r"[?？]$"),
+    "asks to recall": re.compile(r"\bremind me\b|\b(?:remember|recall)\b.*\?|记得.*[吗？]|来着", re.I),
+    "asks a fact": re.compile(
+        r"\b(?:names?|called|how (?:much|many|old)|these days|nowadays)\b.*\?|(?:叫[什啥]|名字|多少|如今).*？", re.I
     ),
-    (r"\b(?:colou?r|made of|material)\b|颜色|材|料子", (lexicon.PARTICULARS,), "色"),
-    (r"\b(?:relatives?|family)\b|家里|亲戚|家人", (lexicon.KIN,), "亲"),
+    "exclaims": re.compile(r"[!！]"),
+    "remembers": re.compile(
+        r"\b(?:remember|remind|recall|forg[eo]t|original|earlier|told|mention|promised|swore|owe[sd]?\b|agreed|used to"
+        r"|ago\b|the same|back (?:when|then|in|at)\b|(?:last|first|that) (?:time|night|day))"
+        r"|记得|记不|忘|想起|回想|提醒|当初|当时|当年|那[天晚次回]|上[次回]|[之先从以]前|原先|最早|来着|说[过好]|答应|欠"
+        r"|小时候",
+        re.I,
+    ),
+    # "The ring that she lost", "about where we hid it".
+    "describes": re.compile(
+        r"\bthe (?:(?!(?:to|and|with|for|[io]n|at|of|from) )\w+ ){1,3}"
+        r"(?:that|which|who|where|I|you|he|she|we|they|[A-Z]\w+) \w"
+        r"|\b(?:about|of) (?:what|where|how)\b|的那"
+    ),
+    "past": re.compile(
+        rf"\w[^\We]ed\b|\b(?:was|were|had|did|{'|'.join(PAST_FORMS)})\b|是.{{1,12}}的|[^不难]过(?![来去])",
+        re.I,
+    ),
+    "definite": re.compile(r"\b[Tt]he\b|那|的."),
+    # "Groat's punch", "your ticket".
+    "owns": re.compile(
+        r"\b(?!(?:it|s?he|that|what|who|t?here|let|how|where)['’])\w+['’]s \w|\b(?:your|his|her|our|their) \w"
+        r"|那[^么儿里就]|\w的\w",
+        re.I,
+    ),
+    # Chinese joins an action or a call to the words that follow: "我走过去：……", "三姑，……".
+    "stages": re.compile(r"^我.{2,}：|(?:^|，)\w{2,3}，"),
+}
+_ASKS_WHEN = re.compile(
+    r"\b(?:when (?:did|do|does|is|was|were|are|will|has|have)|how long|(?:what|which) (?:day|date|year|month))\b"
+    r"|什么时候|多久|哪一?[天年]|几[月号]",
+    re.I,
 )
-
-
-class Callback(NamedTuple):
-    chance: float  # That the message calls back at all.
-    text: str  # The sentences that do.
-    terms: set[str]
-    speakers: frozenset[str]  # Whom it names.
-
-
-def read_callback(index: Index, number: int, cut: int) -> Callback:
-    """A callback is worded as one, and uses rare words that were folded away and have not just been said."""
-    text = index.passages[number].text[-_LONGEST_QUERY:]
-    earlier = index.passages[max(0, number - 30) : number]
-    speakers = frozenset(passage.speaker for passage in earlier if passage.speaker in text)
-    names = {term for name in speakers for term in terms(name) | keys(name)}
-    recent = [passage.text[-4000:] for passage in earlier[-4:]]
-    just_said, lately_said = " ".join(recent[-2:]).lower(), " ".join(recent[:-2]).lower()
-    odds = {}
-    for sentence in sentences(text, "")[-_MOST_SENTENCES:]:
-        if own := terms(sentence.text) - names:
-            new = [term for term in own if term not in just_said]
-            spreads = {term: len(index.holders(term, cut)) for term in new if term not in lately_said}
-            folded = fsum([rarity(term, spread, cut) for term, spread in spreads.items() if spread])
-            echo = (len(own) - len(new)) / (len(own) + 1)
-            odds[sentence.text] = _wording_odds(sentence.text) + 1.1 * log1p(folded) - 3 * echo
-    best = max(odds.values(), default=-9)
-    about = " ".join(sentence for sentence, each in odds.items() if each > best - 2)
-    # Among several sentences, one is likelier to look like a callback by chance.
-    chance = 1 / (1 + exp(3.3 + 1.1 * min(2, len(odds) - 1) - best))
-    return Callback(chance, about, (terms(about) | keys(about)) - names, speakers)
-
-
-def _wording_odds(sentence: str) -> float:
-    """Log-odds that a sentence calls back, from its wording alone."""
-    asks, wh_word = sentence.endswith(("?", "？")), bool(_WH_WORD.search(sentence))
-    return (
-        1.5 * bool(_REMEMBERS.search(sentence))
-        + (3.0 if asks and wh_word else 1.2 if asks or wh_word else 0)
-        + 0.7 * bool(_PAST.search(sentence))
-        + 0.7 * bool(_DEFINITE.search(sentence))
-        + 1.0 * bool(_DESCRIBED.search(sentence))
-        - 1.2 * sentence.endswith(("!", "！"))
-    )
-
-
-def months_named(text: str) -> set[int]:
-    """January is 1. Chinese stories keep their own calendar, so only digits are taken for the real one."""
-    return {_MONTHS.index(name) + 1 if name else int(number) for name, number in _MONTH.findall(text)}
-
-
-def answer_test(text: str) -> Callable[[str], bool] | None:
-    """What an answer would look like: "how much" wants a number."""
-    for number, (question, _, _) in enumerate(_ANSWER_KINDS):
-        if re.search(question, text, re.IGNORECASE):
-            return _answer_test(number)
-    return None
+# Words that say nothing of what a message is about.
+_ASKING = lexicon.WordClass(
+    "remember remind recall forget originally earlier tell mention ask name call kind exactly actually wait happen "
+    "use end back first time",
+    "记得 来着 当初 当时 时候 多少 哪儿 为什 到底 最后 后来 现在 名字 什 哪 怎 谁 啥",
+)
+_WEAK_CLASSES = (_ASKING, lexicon.GESTURES, lexicon.PLEASANTRIES, lexicon.FILLERS, lexicon.VAGUENESS)
 
 
 @cache
-def _answer_test(number: int) -> Callable[[str], bool]:
-    _, classes, more = _ANSWER_KINDS[number]
-    english = {word + plural for each in classes for word in each.english.split() for plural in ("", "s")}
-    others = re.compile("|".join([more, *(word for each in classes for word in each.chinese.split())]))
-    return lambda sentence: not english.isdisjoint(words(sentence)) or bool(others.search(sentence))
+def weak_terms() -> set[str]:
+    found: set[str] = set()
+    for kind in _WEAK_CLASSES:
+        found.update(terms(kind.english), kind.chinese.split())
+    return found
+
+
+class Callback(NamedTuple):
+    text: str
+    terms: set[str]
+    just_said: set[str]  # Those of its terms that the last messages have too.
+    speakers: set[str]  # The authors whom it names.
+    question_odds: float
+    allusion_signs: float  # What its wording adds to the odds of an allusion.
+
+    @property
+    def asks_when(self) -> bool:
+        return bool(_ASKS_WHEN.search(self.text))
+
+    @property
+    def is_question(self) -> bool:
+        return self.question_odds > 0
+
+    @property
+    def may_call_back(self) -> bool:
+        return self.is_question or (self.allusion_signs > _LEAST_SIGNS and len(self.terms - self.just_said) > 1)
+
+    def chance(self, match: float, age: int) -> float:
+        """That it calls back, given its closest match with something that was said `age` messages ago."""
+        weights = ALLUSION_WEIGHTS
+        allusion_odds = weights["base"] + self.allusion_signs + weights["match"] * log1p(match)
+        allusion_odds += weights["age"] * log(age)
+        return 1 / (1 + exp(-max(self.question_odds, allusion_odds)))
+
+
+def read_callback(passages: Sequence[Passage], index: int) -> Callback:
+    earlier = passages[max(0, index - _SPEAKER_MESSAGES) : index]
+    just_said = " ".join(passage.text[-_LONGEST_ECHO:] for passage in earlier[-_JUST_SAID_MESSAGES:]).lower()
+    found = sentences(passages[index].text[-_LONGEST_QUERY:])
+    own = [sentence.text for sentence in found] or [""]
+    spoken = sum(sentence.spoken for sentence in found) or len(own)  # An action beside a question is only its setting.
+    odds = [_question_odds(sentence, just_said) for sentence in own]
+    text = _around(own, odds.index(max(odds)))
+    speakers = {passage.speaker for passage in earlier if passage.speaker in text}
+    names = " ".join(speakers)
+    wanted = (terms(text) | keys(text)) - terms(names) - keys(names)
+    length = log(max(1, rough_tokens(" ".join(own)) / _SHORT_MESSAGE_TOKENS))
+    return Callback(
+        text=text,
+        terms=wanted,
+        just_said={term for term in wanted if term in just_said},
+        speakers=speakers,
+        question_odds=max(odds) + QUESTION_WEIGHTS["sentences"] * log(spoken),
+        allusion_signs=_signs(text, ALLUSION_WEIGHTS) + ALLUSION_WEIGHTS["length"] * length,
+    )
+
+
+def _around(own: Sequence[str], place: int) -> str:
+    """A sentence, with as many of its neighbours as a short message would have."""
+    start, stop = place, place + 1
+    while start > 0 and rough_tokens(" ".join(own[start - 1 : stop])) <= _SHORT_MESSAGE_TOKENS:
+        start -= 1
+    while stop < len(own) and rough_tokens(" ".join(own[start : stop + 1])) <= _SHORT_MESSAGE_TOKENS:
+        stop += 1
+    return " ".join(own[start:stop])
+
+
+def _question_odds(sentence: str, just_said: str) -> float:
+    weights = QUESTION_WEIGHTS
+    own = terms(sentence) - weak_terms()
+    fresh = sum(term not in just_said for term in own)
+    odds = weights["base"] + _signs(sentence, weights)
+    if _SIGNS["asks"].search(sentence) and _WH_WORD.search(sentence):
+        odds += weights["asks what"]
+    if _PRESENT.search(sentence) and not _SIGNS["past"].search(sentence):
+        odds += weights["present"]
+    fresh_words = fresh / 2 if has_han(sentence) else fresh  # A pair of characters is about half a word.
+    odds += weights["fresh words"] * log1p(min(fresh_words, _ENOUGH_WORDS))
+    return odds + weights["echo"] * (len(own) - fresh) / (len(own) + 1)
+
+
+def _signs(text: str, weights: Mapping[str, float]) -> float:
+    return sum(weights[name] for name, sign in _SIGNS.items() if name in weights and sign.search(text))

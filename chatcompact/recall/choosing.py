@@ -1,57 +1,39 @@
-"""Bring back lines from folded messages when the user's message calls for them, and otherwise stay silent.
+"""Decide on each turn whether to recall, and keep what was recalled where it was sent.
 
 A recalled token is billed as new, at up to fifty times the price of a cached one, and the turns between two folds
-share one allowance. A turn may fill it as far as it is sure to be calling back. Recall that has been sent stays where
-it is, so that each prompt extends the last, with one exception: a sure callback that finds much of the allowance
-spent takes the place of the latest recall. That re-sends a few messages, and forgetting would be worse.
+share one allowance. Recall that has been sent stays where it is, so that each prompt extends the last, with one
+exception: a sure callback that finds much of the allowance spent takes the place of the latest recall. That re-sends
+a few messages, and forgetting would be worse.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable
 
 from chatcompact.chat import Message
-from chatcompact.memory.lines import join_sentences, tidied
-from chatcompact.memory.notes import Scene
 from chatcompact.memory.plan import Fold
-from chatcompact.memory.timeline import Timeline
-from chatcompact.recall.callbacks import ASKS_WHEN, Callback, answer_test, months_named, read_callback
-from chatcompact.recall.index import Index
-from chatcompact.recall.search import Closeness, Hit, Query, search
-from chatcompact.results import Recalled
+from chatcompact.recall.callbacks import read_callback
+from chatcompact.recall.finding import Folded, Found, Search
+from chatcompact.recall.lines import Recalled, recall_text, rows
+from chatcompact.recall.search import Closeness
 from chatcompact.text.words import is_chinese
 from chatcompact.tokens import Count
 
 Compare = Callable[[str, int], Closeness | None]  # Compares a text with the sentences before a cut.
-
-_LEAST_CHANCE = 0.28
-_SURE_CHANCE = 0.85
-_SURE_SHARE = 0.85  # Of the allowance: the least that a sure callback gets.
-_LEAST_TOKENS = 30
-_WORST_ODDS = 12.0  # A line that scores this far below the best is not worth its tokens.
-
-
 Standing = dict[int, Recalled]  # By the message that each goes in front of.
+
+_LEAST_CHANCE = 0.5
+_SURE_CHANCE = 0.6
+_SURE_SHARE = 0.6  # Of the room that it wants: the least that a sure callback gets.
+_FEW_LINES_TOKENS = 220  # Only a sure question gets more.
+_LEAST_TOKENS = 20
 
 
 class Recall:
     """For the turns between two folds. `memory` is what the prompt holds already, besides the tail."""
 
-    def __init__(
-        self,
-        *,
-        timeline: Timeline,
-        index: Index,
-        fold: Fold,
-        memory: str,
-        scenes: Sequence[Scene],
-        corrected: Sequence[range],
-        count: Count,
-    ) -> None:
-        self._index = index
-        self._corrected = corrected
-        self._timeline = timeline
+    def __init__(self, folded: Folded, fold: Fold, memory: str, count: Count) -> None:
+        self._folded = folded
+        self._timeline = folded.timeline
         self._fold = fold
-        self._cut = fold.cut
         self._memory = memory
         self._count = count
         self._turns: list[tuple[Message, Standing]] = []  # Each message since the fold, and what stood after it.
@@ -59,88 +41,64 @@ class Recall:
     def standing(self, length: int, meaning: Compare | None) -> Standing:
         """The recall in the prompt for the first `length` messages."""
         standing: Standing = {}
-        for turn, number in enumerate(
-            range(self._fold.at - 1, length) if self._fold.recall_tokens and self._cut else ()
-        ):
-            message = self._timeline.messages[number]
+        if not self._fold.recall_tokens:
+            return standing
+        for turn, index in enumerate(range(max(0, self._fold.at - 1), length)):
+            message = self._timeline.messages[index]
             if turn == len(self._turns) or self._turns[turn][0] != message:
-                after = self._turn(number, standing, meaning) if message.role == "user" else standing
+                after = self._turn(index, standing, meaning) if message.role == "user" else standing
                 self._turns[turn:] = [(message, after)]
             standing = self._turns[turn][1]
         return standing
 
-    def _turn(self, number: int, standing: Standing, meaning: Compare | None) -> Standing:
-        allowance = self._fold.recall_tokens
-        callback = read_callback(self._index, number, self._cut)
-        sure = callback.chance >= _SURE_CHANCE
-        kept = dict(standing)
-        while sure and tokens_of(kept) > allowance * (1 - _SURE_SHARE):
-            kept.popitem()
-        room = int(allowance * (1 if sure else callback.chance)) - tokens_of(kept)
-        if callback.chance < _LEAST_CHANCE or room < _LEAST_TOKENS:
+    def _turn(self, index: int, standing: Standing, meaning: Compare | None) -> Standing:
+        passages, cut = self._timeline.chapters.passages, self._fold.cut
+        callback = read_callback(passages, index)
+        if not callback.may_call_back:
             return standing
-        tail = (passage.text for passage in self._timeline.chapters.passages[self._cut : number + 1])
-        held = "\n".join([self._memory, *(block.text for block in kept.values()), *tail])
-        block = self._block(number, self._unsaid(self._hits(callback, meaning, room), held), room, callback.text)
-        return {**kept, number: block} if block else standing
+        search = Search(self._folded, callback, index)
+        if search.chance < _LEAST_CHANCE:
+            return standing
+        kept, room = self._make_room(standing, search.chance, callback.is_question)
+        if room < _LEAST_TOKENS:
+            return standing
+        held = [self._memory, *(each.text for each in kept.values()), *(each.text for each in passages[cut:index])]
+        closeness = meaning(callback.text, cut) if meaning and cut else None
+        lines = search.lines("\n".join(held), room, closeness)
+        recalled = self._fitted(lines, room, self._timeline.messages[index].content)
+        return {**kept, index: recalled} if recalled else standing
 
-    def _hits(self, callback: Callback, meaning: Compare | None, room: int) -> list[Hit]:
-        index, cut = self._index, self._cut
-        holders = {term: index.holders(term, cut) for term in callback.terms}
-        if months := months_named(callback.text):
-            dates = (message.date for message in self._timeline.messages[:cut])
-            holders["<sent then>"] = [number for number, date in enumerate(dates) if date and date.month in months]
-        query = Query(
-            holders=holders,
-            speakers=callback.speakers,
-            answer=answer_test(callback.text),
-            closeness=meaning(callback.text, cut) if meaning else None,
-        )
-        # Where the user has corrected the notes, the original lines could contradict them.
-        corrected = self._corrected
-        return [hit for hit in search(index, query, cut, room) if not any(hit.message in each for each in corrected)]
+    def _make_room(self, standing: Standing, chance: float, is_question: bool) -> tuple[Standing, int]:
+        """The recall that stays, and the tokens that this turn may take."""
+        allowance = self._fold.recall_tokens
+        is_sure = chance >= _SURE_CHANCE
+        wanted = allowance if is_sure and is_question else min(allowance, _FEW_LINES_TOKENS)
+        kept = dict(standing)
+        while is_sure and allowance - _tokens(kept) < wanted * _SURE_SHARE:
+            kept.popitem()
+        return kept, min(wanted, allowance - _tokens(kept))
 
-    def _unsaid(self, hits: Sequence[Hit], held: str) -> Iterator[tuple[Hit, str]]:
-        """The good hits that the prompt does not hold yet, each with its line."""
-        seen = set()
-        for hit in hits:
-            if hit.score < hits[0].score - _WORST_ODDS:
-                return
-            line = hit.sentence._replace(text=tidied(hit.sentence.text)).line
-            if not hit.sentence.is_tag and line not in seen and line.strip("*")[1:-1] not in held:
-                seen.add(line)
-                yield hit, line
-
-    def _block(self, number: int, lines: Iterator[tuple[Hit, str]], room: int, query: str) -> Recalled | None:
-        kept: list[tuple[Hit, str]] = []
-        label_tokens = 10 if ASKS_WHEN.search(query) else 5
-        left = room - self._count(self._rendered([], query))
-        for hit, line in lines:
-            size = self._count(line) + (0 if any(hit.message == other.message for other, _ in kept) else label_tokens)
+    def _fitted(self, lines: Iterable[Found], room: int, message: str) -> Recalled | None:
+        """As many of the lines as fit, taking the first first."""
+        in_chinese = is_chinese(message)
+        left = room - self._count(recall_text([], in_chinese=in_chinese))
+        kept = []
+        for found in lines:
+            size = self._count(rows([found.line]))
             if size <= left:
-                kept.append((hit, line))
+                kept.append(found)
                 left -= size
-            elif left < _LEAST_TOKENS / 2:
+            if left < _LEAST_TOKENS:
                 break
-        content = self._timeline.messages[number].content
-        while kept:  # The labels were only estimated.
-            text = self._rendered(kept, query)
-            if (tokens := self._count(text + content) - self._count(content)) <= room:
-                return Recalled(text, tokens)
+        while kept:  # An unusual tokenizer may count the lines higher together.
+            in_order = tuple(found.line for found in sorted(kept))
+            text = recall_text(in_order, in_chinese=in_chinese)
+            tokens = self._count(text + message) - self._count(message)
+            if tokens <= room:
+                return Recalled(text, tokens, in_order)
             kept.pop()
         return None
 
-    def _rendered(self, kept: list[tuple[Hit, str]], query: str) -> str:
-        """In the chat's order, each line with its speaker, and its date if the question is when, else its number."""
-        rows = ["[回忆前文：" if is_chinese(query) else "[Recalled from earlier messages:"]
-        dated = ASKS_WHEN.search(query)
-        in_order = sorted(kept, key=lambda each: (each[0].message, each[0].place))
-        for (number, speaker), group in groupby(in_order, lambda each: (each[0].message, each[0].sentence.speaker)):
-            date = self._timeline.messages[number].date if dated else None
-            place = f"{date:%Y-%m-%d}" if date else f"#{self._timeline.messages[number].position}"
-            rows.append(f"{place} {speaker}: {join_sentences(line for _, line in group)}")
-        return "\n".join(rows) + "]\n\n"
 
-
-def tokens_of(standing: Standing) -> int:
-    return sum(block.tokens for block in standing.values())
+def _tokens(standing: Standing) -> int:
+    return sum(recalled.tokens for recalled in standing.values())

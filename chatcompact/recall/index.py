@@ -11,38 +11,49 @@ from typing import NamedTuple
 
 from chatcompact.memory.chapters import Passage
 from chatcompact.memory.volumes import VolumeCache, by_volume
-from chatcompact.text.cast import context_of
+from chatcompact.text.cast import Cast
 from chatcompact.text.salience import weight_of
-from chatcompact.text.sentences import Sentence
-from chatcompact.text.voices import with_speakers
-from chatcompact.text.words import is_pair, keys
+from chatcompact.text.sentences import Sentence, sentences
+from chatcompact.text.words import is_pair, keys, terms
 from chatcompact.tokens import rough_tokens
 
+PROMISE_WEIGHTS = {
+    "salience": 0.7,
+    "spoken": 0.6,
+    "question": -0.5,
+    "tag": -3.0,
+    "edge": -0.9,  # A long reply opens with a reaction and closes with a cue.
+    "size": -0.9,  # For its logarithm. A long sentence looks salient for its length alone.
+}
+
 _VERSION = 1  # Raise it when `keys` changes.
-_SCENE_MESSAGES = 4  # How far back to look for who "she" is.
+_LONG_REPLY_SENTENCES = 9
 
 
 class Entry(NamedTuple):
     sentence: Sentence
     keys: set[str]
-    promise: float  # Log-odds that it is worth its tokens, whatever is asked.
+    promise: float  # Log-odds that it is what is wanted, whatever is asked.
 
 
 class Index:
-    def __init__(self, passages: Sequence[Passage], volume_cache: VolumeCache) -> None:
+    def __init__(self, passages: Sequence[Passage], cast: Cast, volume_cache: VolumeCache) -> None:
+        self._cast = cast
         self._volume_cache = volume_cache
         self.passages = passages
         self._length = 0
         self._postings: defaultdict[str, list[int]] = defaultdict(list)
         self._pairs: dict[str, tuple[list[int], int]] = {}  # Their holders, and how far we have looked.
         self._entries: dict[int, list[Entry]] = {}
+        self._with_speakers: dict[int, list[Sentence]] = {}
+        self._note_terms: dict[str, set[str]] = {}
 
     def rewind(self, length: int) -> None:
         if length < self._length:
             for postings in self._postings.values():
                 del postings[bisect_left(postings, length) :]
             self._entries = {number: entries for number, entries in self._entries.items() if number < length}
-            self._length, self._pairs = length, {}
+            self._length, self._pairs, self._with_speakers = length, {}, {}
 
     def holders(self, term: str, cut: int) -> list[int]:
         """The messages that hold a term, in order."""
@@ -58,12 +69,22 @@ class Index:
         return [(key, bisect_left(self._postings.get(key, ()), cut)) for key in keys]
 
     def entries(self, number: int) -> list[Entry]:
-        """A message's sentences."""
+        """A message's sentences, as yet without their speakers."""
         if number not in self._entries:
-            scene = self.passages[max(0, number - _SCENE_MESSAGES) : number + 1]
-            found = with_speakers(scene, context_of(scene))[-1]
-            self._entries[number] = [Entry(sentence, keys(sentence.text), _promise(sentence)) for sentence in found]
+            self._entries[number] = _entries(self.passages[number].text)
         return self._entries[number]
+
+    def with_speaker(self, number: int, place: int) -> Sentence:
+        """One of its `entries`. This is slow work, so it is left until a sentence is wanted."""
+        if number not in self._with_speakers:
+            self._with_speakers[number] = self._cast.sentences(number)
+        return self._with_speakers[number][place]
+
+    def note_terms(self, text: str) -> set[str]:
+        """Notes outlive many folds, so each is read once."""
+        if text not in self._note_terms:
+            self._note_terms[text] = keys(text) | terms(text)
+        return self._note_terms[text]
 
     def _pair_holders(self, pair: str, cut: int) -> list[int]:
         """Pairs are too many to index, so one is looked for among the holders of its rarer character."""
@@ -84,9 +105,24 @@ class Index:
         self._length = length
 
 
-def _promise(sentence: Sentence) -> float:
-    text = sentence.text
-    return 0.6 * weight_of(sentence) - 0.6 * (text[-1] in "?？") - 1.2 * log(rough_tokens(text) + 10)
+def _entries(text: str) -> list[Entry]:
+    found = sentences(text)
+    edges = (0, found[-1].paragraph) if len(found) >= _LONG_REPLY_SENTENCES else ()
+    entries = []
+    for place, sentence in enumerate(found):
+        # "says Petra, pushing the bowl away."
+        follows_speech = place > 0 and found[place - 1].spoken and not sentence.spoken
+        is_tag = sentence.is_tag or (follows_speech and sentence.text[0].islower())
+        promise = (
+            PROMISE_WEIGHTS["salience"] * weight_of(sentence)
+            + PROMISE_WEIGHTS["spoken"] * sentence.spoken
+            + PROMISE_WEIGHTS["question"] * sentence.text.endswith(("?", "？"))
+            + PROMISE_WEIGHTS["tag"] * is_tag
+            + PROMISE_WEIGHTS["edge"] * (sentence.paragraph in edges)
+            + PROMISE_WEIGHTS["size"] * log(rough_tokens(sentence.text) + 5)
+        )
+        entries.append(Entry(sentence, keys(sentence.text), promise))
+    return entries
 
 
 def _postings(start: int, texts: Sequence[str]) -> dict[str, list[int]]:
