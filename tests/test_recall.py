@@ -12,9 +12,12 @@ from helpers import CARAVAN, ESCORT, run, story_rows, write_chat
 
 from chatcompact import Chat, ChatCompactError, Compactor, Message, read_chat
 from chatcompact.chat import Carried
+from chatcompact.memory.chapters import Passage
 from chatcompact.memory.notes import CARRIED, Note, Scene
+from chatcompact.recall.callbacks import read_callback
 from chatcompact.recall.index import Index
 from chatcompact.recall.lines import RecalledLine
+from chatcompact.recall.search import best_messages, message_query
 from chatcompact.summarizers import offline
 
 FACTS = {
@@ -114,6 +117,15 @@ def test_a_fact_that_changed_comes_with_the_later_line(chat_with, old_is_in_prom
         chat = [*chat, Message("user", "Tell me."), Message("assistant", old), *chat[-4:]]
     block = recalled(compactor, chat, "What toll did the ferryman take at Wendle crossing?")
     assert re.findall("nineteen|higher", block) == ["nineteen", "higher"][old_is_in_prompt:]
+
+
+@pytest.mark.parametrize(("when", "first"), [("now", 70), ("at first", 10)])
+def test_a_question_about_now_looks_late_and_one_about_the_beginning_early(when, first):
+    passages = [Passage("Orrin", "assistant", "The ferryman waits." if n in (10, 70) else "Rain.") for n in range(99)]
+    passages.append(Passage("Tamsin", "user", f"Where was the ferryman {when}?"))
+    index = Index(passages, None, lambda name, volumes, work: (work(*volume) for volume in volumes))
+    scores = best_messages(index, message_query(index, read_callback(passages, 99), 99), 10, None)
+    assert scores[first] > scores[80 - first]
 
 
 def test_recall_is_silent_when_the_prompt_has_the_answer(chat_with):

@@ -104,6 +104,12 @@ _ASKS_WHEN = re.compile(
     r"|什么时候|多久|哪一?[天年]|几[月号]",
     re.I,
 )
+_EARLY = re.compile(
+    r"\b(?:first|original|at the start|early)|最早|最初|起初|原[先本]|本来|当初|头一?[回次天]|第一|一开始", re.I
+)
+_LATE = re.compile(
+    r"\b(?:now|these days|current|in the end|end(?:ed)? up|final|latest|recent)|如今|现在|最[后终]|后来", re.I
+)
 # Words that say nothing of what a message is about.
 _ASKING = lexicon.WordClass(
     "remember remind recall forget originally earlier tell mention ask name call kind exactly actually wait happen "
@@ -132,6 +138,11 @@ class Callback(NamedTuple):
     @property
     def asks_when(self) -> bool:
         return bool(_ASKS_WHEN.search(self.text))
+
+    @property
+    def lateness(self) -> int:
+        """1 if it asks how things stand now, -1 if how they began, and otherwise 0."""
+        return bool(_LATE.search(self.text)) - bool(_EARLY.search(self.text))
 
     @property
     def is_question(self) -> bool:

@@ -21,6 +21,7 @@ MESSAGE_WEIGHTS = {
     "terms": 1.4,
     "named author": 2.2,
     "player": -0.6,
+    "lateness": 1.5,  # For its place in the chat, from 0 to 1, if the question is about now or about the beginning.
 }
 SENTENCE_WEIGHTS = {
     "any term": 0.5,
@@ -85,12 +86,14 @@ def best_messages(index: Index, query: Query, most: int, closeness: Closeness | 
         evidence = query.evidence([term])
         for number in nearby & nearness.keys():
             matches[number] += evidence * nearness[number]
+    for_lateness = MESSAGE_WEIGHTS["lateness"] * query.callback.lateness
     scores = {}
     for number in sorted(nearby):
         passage = index.passages[number]
         scores[number] = MESSAGE_WEIGHTS["terms"] * matches[number]
         scores[number] += MESSAGE_WEIGHTS["named author"] * (passage.speaker in query.callback.speakers)
         scores[number] += MESSAGE_WEIGHTS["player"] * (passage.role == "user")
+        scores[number] += for_lateness * number / query.size
     best = close.union(heapq.nlargest(most, scores, key=scores.__getitem__))
     return {number: scores[number] for number in best}
 
