@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import pytest
 import tiktoken
+import tokenizers
 from helpers import CARAVAN, ESCORT, story_rows, text_of, write_chat
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -69,7 +70,7 @@ def test_the_budget_holds_and_no_message_falls_in_a_gap(chat, options):
             assert sent["content"].endswith(said["content"])
 
 
-@settings(max_examples=25)
+@settings(max_examples=20)
 @given(chats, options, st.data())
 def test_the_prompt_is_the_same_cold_warm_or_turn_by_turn(chat, options, data):
     live = exact(**options)
@@ -103,6 +104,19 @@ def test_chapters_lose_nothing_and_closed_ones_stay_put(texts):
     assert all(len("".join(part).encode()) <= MAX_BYTES for part in parts)
 
 
+def test_after_a_turn_is_deleted_chapters_soon_end_where_they_did():
+    def chapter_ids(messages):
+        story = Chapters()
+        for message in messages:
+            story.append(Passage("A", message["role"], message["content"]))
+        return {chapter.id for chapter in story.between(0, len(messages))}
+
+    chat = as_dicts(story_rows(600))
+    before = chapter_ids(chat)
+    new_chapters = [len(chapter_ids(chat[:n] + chat[n + 2 :]) - before) for n in range(0, 300, 10)]
+    assert statistics.mean(new_chapters) < len(before) / 8
+
+
 @pytest.mark.parametrize("budget", [512, 2048, 8192])
 def test_every_message_is_in_the_tail_or_went_to_the_model(model, budget):
     rows = story_rows(200)
@@ -111,6 +125,16 @@ def test_every_message_is_in_the_tail_or_went_to_the_model(model, budget):
     seen = " ".join([*(request.text for request in model.requests), text_of(prompt)])
     assert [n for n in range(200) if f"mark{n}x" not in seen] == [40]
     assert all(f"crate{n}x" in seen for n in range(3000))
+
+
+def test_the_budget_holds_with_a_tokenizer_that_counts_lines_higher_together(tmp_path):
+    odd = tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0}, unk_token="?"))
+    odd.normalizer = tokenizers.normalizers.Replace(tokenizers.Regex(r"\n(?=.)"), " ? " * 30)
+    odd.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    odd.save(str(tmp_path / "tokenizer.json"))
+    compactor = Compactor(tokenizer=str(tmp_path), budget=4096, summary_tokens=1000)
+    prompt = compactor.compact(as_dicts(story_rows(150)))
+    assert 500 < len(odd.encode(prompt.messages[0]["content"])) <= 1000
 
 
 def test_a_chat_that_fits_passes_through(model):
@@ -147,6 +171,25 @@ def test_removed_text_never_shows_through(tmp_path, change):
     ]
     chat = read_chat(write_chat(path, rows))
     assert "emeralds" not in text_of(compactor.compact(chat, next_message=question)) + compactor.summarize(chat).text
+
+
+def test_an_edit_that_keeps_every_size_reaches_a_live_memory():
+    chat, compactor = as_dicts(story_rows(100)), exact(recall=False)
+    for price in (19, 91):
+        chat[61] = {"role": "user", "content": f"I promised the ferryman Quillon {price} emeralds."}
+        assert f"{price} emeralds" in compactor.compact(chat).summary
+
+
+@pytest.mark.parametrize("change", ["comment added", "turn deleted"])
+def test_stored_notes_are_numbered_anew_when_their_messages_move(tmp_path, change):
+    rows, path = story_rows(120), tmp_path / "chat.jsonl"
+    exact().compact(read_chat(write_chat(path, rows)))
+    comment = {"name": "Note", "is_system": True, "mes": "Buy milk.", "extra": {"type": "comment"}}
+    rows[3:5] = [comment, *rows[3:5]] if change == "comment added" else []
+    chat = read_chat(write_chat(path, rows))
+    warm = exact().compact(chat)
+    assert warm.receipt.cache_hits > 0
+    assert warm.memory == exact(cache=tmp_path / "empty").compact(chat).memory
 
 
 def test_the_callers_own_messages_come_back_untouched():

@@ -92,6 +92,12 @@ def test_edits_reach_no_other_chat(chat, rows):
         assert "zither" not in text
 
 
+def test_a_first_reply_that_any_chat_might_have_relates_no_chats(chat):
+    opening = [*ROWS[:2], ROWS[2] | {"mes": "Understood."}]
+    pin(chat(opening + ROWS[3:20]))
+    assert PIN not in Compactor().compact(chat(opening + OTHER[3:20], "other")).summary
+
+
 def test_a_correction_of_a_greeting_stays_in_its_own_chat(chat):
     greeting = story_rows(1, sentences=200)
     assert correct(chat(greeting + ROWS[1:20]), 1) == range(1)

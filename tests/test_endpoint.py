@@ -225,7 +225,15 @@ def test_every_billed_reply_is_counted(server: FakeModel) -> None:
 
 @pytest.mark.parametrize(
     "body",
-    [b"", b"<html>", b"\xff\xfe", b"[]", b'{"choices": []}', b"[" * 100_000, b" " * 2**25 + b"{}"],
+    [
+        b"",
+        b"<html>",
+        b"\xff\xfe",
+        b"[]",
+        b'{"choices": []}',
+        b"[" * 100_000,
+        json.dumps(completion("Tamsin paid.")).encode().rjust(2**25),
+    ],
     ids=len,
 )
 def test_rubbish_is_a_failure(server: FakeModel, body: bytes) -> None:

@@ -8,7 +8,6 @@ from helpers import CARAVAN, CASES, ESCORT, run, story_rows, write_chat
 
 from chatcompact import ChatCompactError, Compactor, read_chat
 from chatcompact.formats.lorebook import lorebook
-from chatcompact.formats.macros import inert
 from chatcompact.formats.markdown import markdown
 
 ROWS = story_rows(161)
@@ -118,6 +117,26 @@ def test_a_second_fresh_chat_carries_the_first_ones_notes_whole(tmp_path):
     assert memory_of(export(played, "--undo", "--context", 16384)) == memory_of(first)
 
 
+def test_a_fresh_chat_is_marked_so_that_its_first_message_is_not_taken_for_a_greeting(tmp_path):
+    assert export(write_chat(tmp_path / "chat.jsonl", ROWS[:20]), "--fresh")[0]["chat_metadata"]["tainted"] is True
+
+
+@pytest.mark.parametrize(
+    "carried",
+    [
+        {"pins": {"a": 7}},
+        {"story_tokens": 1.5},
+        {"scenes": [{"sources": [], "cast": [], "now": "", "notes": [[["Orrin"], 1, "", None]]}]},
+        {"corrections": [{"id": "a", "text": "Mine.", "covers": "no mark", "replies": []}]},
+        [],
+    ],
+)
+def test_carried_memory_that_is_damaged_is_refused(tmp_path, carried):
+    path = save(tmp_path / "chat.jsonl", [{"chat_metadata": {"chatcompact": {"carried": carried}}}, *ROWS[:3]])
+    with pytest.raises(ChatCompactError, match=r"line 1: the memory .* is damaged"):
+        read_chat(path)
+
+
 def test_an_export_says_how_long_it_will_last_beside_a_large_preset():
     result = run("compact", CARAVAN, "--format", "sillytavern", "--context", 16384, "--preamble-tokens", 6000)
     rows, compactor = parsed(result.stdout), Compactor()
@@ -162,8 +181,11 @@ def test_a_message_too_large_for_the_context_names_one_that_will_do(tmp_path):
 
 
 @pytest.mark.parametrize("text", ["{{roll:d6}}", "{{{user}}}", "\\{\\{user\\}\\}", "<USER> <charIfNotGroup>"])
-def test_no_macro_is_left_even_after_unescaping(text):
-    left = inert(text).replace("\\", "")
+def test_no_macro_is_left_in_an_exports_memory_even_after_unescaping(tmp_path, text):
+    chat = write_chat(tmp_path / "chat.jsonl", ROWS[:5])
+    run("edit", chat, "--pin", f"Zither {text}")
+    left = memory_of(export(chat)).replace("\\", "")
+    assert "Zither" in left
     assert "{{" not in left
     assert "<" not in left
 

@@ -56,6 +56,14 @@ def test_merged_memory_fills_its_room_whether_the_model_writes_short_or_long(mod
     assert Compactor(model="m", base_url=model.url).compact(chat).memory_tokens > 0.8 * offline > 2000
 
 
+def test_memory_that_gave_way_to_a_long_message_comes_back():
+    chat = story(104)
+    chat[100] = {"role": "assistant", "content": "word " * 3000}
+    before, squeezed, after = Compactor(budget=4096).play(chat, [100, 101, 104])
+    assert squeezed.memory_tokens < before.memory_tokens / 2
+    assert after.memory_tokens > before.memory_tokens * 2 / 3
+
+
 def test_the_notes_that_a_model_marks_outlast_the_others(model):
     model.respond = lambda body: "\n".join(
         [*(f"Orrin sold lamp {n} to Bram for {n} marks." for n in range(12)), "! Orrin lied to Tamsin.", "Now: here"]

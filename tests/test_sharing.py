@@ -52,6 +52,28 @@ def test_forget_reaches_a_chat_that_came_without_names(main, home):
     assert not any(b"coppers" in path.read_bytes() for path in home.rglob("*") if path.is_file())
 
 
+def test_a_deleted_chat_is_forgotten_by_its_name_unless_several_had_it(main, branch, home):
+    def stored_text():
+        return b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+    for path, seed in ((main, 1), (branch, 2), (branch, 3)):
+        with Compactor().editing(read_chat(write_chat(path, story_rows(9, seed=seed)))) as editor:
+            editor.pin(f"Secret {seed}.")
+        path.unlink()
+    assert run("cache", "forget", main).returncode == 0
+    assert "several chats" in run("cache", "forget", branch).stderr
+    assert [seed for seed in (1, 2, 3) if b"Secret %d." % seed in stored_text()] == [2, 3]
+
+
+def test_prune_spares_paid_notes_on_a_reply_that_was_retried_without_a_file(main, model):
+    chat = [{"role": message.role, "content": message.text} for message in read_chat(main)[:21]]
+    retried = [*chat[:-1], {"role": "assistant", "content": "Orrin turns the boat round."}]
+    for branch in (chat, retried):
+        Compactor(model="m", base_url=model.url).summarize(branch)
+    run("cache", "prune")
+    assert Compactor(model="m", base_url=model.url).summarize(chat).receipt.summarizer_calls == 0
+
+
 def test_prune_spares_what_a_next_message_did_not_change(main, paid):
     run("summarize", main, *paid)
     run("compact", main, "--next", "And then?", *paid)

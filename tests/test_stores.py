@@ -116,6 +116,15 @@ def test_an_encrypted_cache_shows_no_text_or_name(location, chat, monkeypatch):
     assert names and not any(word in seen for word in [*names, "coppers", "chat.jsonl", SECRET])
 
 
+def test_an_encrypted_entry_is_never_written_the_same_way_twice(tmp_path, monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, SECRET)
+    store = open_store(tmp_path)
+    store.write(PAID, b"notes")
+    first = at_rest(store.location)
+    store.write(PAID, b"notes")
+    assert at_rest(store.location) != first
+
+
 @pytest.mark.parametrize(
     ("written", "given", "words"),
     [(SECRET, "", "is encrypted;"), (SECRET, SECRET + "!", "another key"), ("", SECRET, "is not encrypted")],
@@ -139,6 +148,14 @@ def test_a_cache_from_a_newer_version_says_to_upgrade(tmp_path):
     (tmp_path / "v2").mkdir()
     with pytest.raises(CacheError, match=r"newer format \(v2\); upgrade"):
         open_store(tmp_path)
+
+
+@pytest.mark.parametrize("key", [PAID, "user/edits"])
+def test_what_was_paid_for_or_typed_is_on_the_disk_before_it_is_published(tmp_path, monkeypatch, key):
+    store, synced = open_store(tmp_path), []
+    monkeypatch.setattr(os, "fsync", lambda handle: synced.append((os.fstat(handle).st_size, store.read(key))))
+    store.write(key, b"notes")
+    assert synced == [(store.path(key).stat().st_size, None)]
 
 
 def test_a_write_outlasts_a_reader_that_holds_the_file_as_on_windows(tmp_path, monkeypatch):
