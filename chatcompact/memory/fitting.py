@@ -32,6 +32,8 @@ def fitted(scenes: Sequence[Scene], allowance_tokens: int, count: Count) -> list
     """The best notes of the scenes, in fewer scenes if there is little room."""
     groups = _neighbours(scenes, allowance_tokens)
     names = min(_MOST_NAMES, allowance_tokens // max(1, len(groups)) // _TOKENS_FOR_EACH_NAME)
+    if _labels_suffice(scenes):
+        names = 0
     outlines = [outline(group) for group in groups]
     outlines = [scene._replace(cast=scene.cast[:names]) for scene in outlines]
     room = allowance_tokens - sum(count(scene_heading(scene) + "\n") for scene in outlines)
@@ -81,6 +83,12 @@ def runs(scenes: Sequence[Scene]) -> list[list[Scene]]:
         run = list(group)
         found += [[scene] for scene in run] if run[0].is_correction else [run]
     return found
+
+
+def _labels_suffice(scenes: Sequence[Scene]) -> bool:
+    """Where two people talk and every line says which, a heading need not name them."""
+    speakers = {note.speaker for scene in scenes for note in scene.notes}
+    return len(speakers) <= 2 and "" not in speakers
 
 
 def _neighbours(scenes: Sequence[Scene], allowance_tokens: int) -> list[list[Scene]]:

@@ -18,7 +18,7 @@ from chatcompact.text.lexicon import announces_change, figures
 from chatcompact.text.words import is_scrap, names, terms
 from chatcompact.tokens import Count, rough_tokens
 
-VERSION = 4  # Part of every key: raise it when the choice of lines changes.
+VERSION = 5  # Part of every key: raise it when the choice of lines changes.
 WRITTEN_WEIGHT = 5.0  # A model's line outranks a quoted one.
 KEPT_WEIGHT = 1000.0  # What the user wrote outranks everything.
 
