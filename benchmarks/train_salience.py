@@ -19,7 +19,7 @@ import numpy as np
 from chatcompact import read_chat
 from chatcompact.memory.chapters import Chapters, Passage
 from chatcompact.text.markup import story_of
-from chatcompact.text.salience import JUDGED_WEIGHTS, SLIGHT, TRAINED_WEIGHTS, Scorer
+from chatcompact.text.salience import SLIGHT, TRAINED_WEIGHTS, Scorer
 from chatcompact.text.sentences import Sentence, sentences
 
 ROOT = Path(__file__).parent.parent
@@ -48,7 +48,7 @@ def examples(path: Path) -> Examples:
     chapters = [messages[chapter.start : chapter.stop] for chapter in story.between(0, len(messages))]
 
     def weights_with(probed: dict[str, float]) -> np.ndarray:
-        scorer = Scorer(dict.fromkeys(TRAINED_WEIGHTS | JUDGED_WEIGHTS, 0.0) | probed)
+        scorer = Scorer(probed)
         return np.array([weight for chapter in chapters for message in scorer.weigh(chapter) for weight in message])
 
     # The score is linear, so the product's own scorer gives each feature when that feature alone has a weight.

@@ -129,6 +129,11 @@ def test_in_little_room_a_scene_full_of_passing_names_gives_way():
     assert [note.text[:4] for each in chosen for note in each.notes] == ["Rain"]
 
 
+def test_a_lasting_change_outweighs_a_like_remark():
+    remark, change = scene_of('"Every day the mule is Sheriff."', '"From now on the ox is Bailiff."').notes
+    assert change.weight > remark.weight + 1.5
+
+
 def test_dice_and_adverts_give_way_to_the_story():
     scene = scene_of(
         "I rolled 17 plus 4, so that is 21 damage.",

@@ -21,7 +21,7 @@ from chatcompact.text.sentences import Sentence, leans_back, marks_speech
 from chatcompact.text.voices import with_speakers
 from chatcompact.text.words import has_han
 
-VERSION = 4  # Part of every key: raise it when the notes change.
+VERSION = 5  # Part of every key: raise it when the notes change.
 
 _KEPT_SHARE = 0.3
 _LEAST_CHARACTERS = 600

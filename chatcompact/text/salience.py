@@ -11,51 +11,47 @@ from itertools import chain
 from math import fsum, log, log1p
 from operator import attrgetter
 
-from chatcompact.text.lexicon import ADVERTS, WORD_CLASSES
+from chatcompact.text.lexicon import ADVERTS, LASTING_CHANGE, WORD_CLASSES
 from chatcompact.text.sentences import Sentence
 from chatcompact.text.words import PAST_FORMS, SMALL_CHARACTERS, SMALL_WORDS, has_han, names, stem, words
 
 TRAINED_WEIGHTS = {
-    "base": -9.43,
-    "spoken": 1.90,
-    "question": -1.12,
+    "base": -9.40,
+    "spoken": 1.89,
+    "question": -1.10,
     "before a tag": 1.08,
-    "first paragraph": -0.99,
-    "last paragraph": -1.28,
-    "last words": -0.54,
-    "first gesture": -0.51,
+    "first paragraph": -0.98,
+    "last paragraph": -1.26,
+    "last words": -0.53,
+    "first gesture": -0.50,
     "words heard": 0.38,
     "fresh words": 1.74,
     "speech goes on": 0.37,
-    "name": -0.07,
-    "compound": 1.29,
-    "past tense": -0.03,
-    "teller": -0.02,
-    "stakes": -0.03,
-    "listener": 0.11,
+    "compound": 1.28,
     "newcomers": 0.24,
-    "new name": 1.44,
-    "more names": 1.06,
+    "new name": 1.37,
+    "more names": 1.07,
     "title": 0.51,
-    "digits": 0.81,
+    "digits": 0.80,
     "numbers": 0.77,
     "times": 0.38,
     "kin": 0.32,
-    "naming": 0.73,
+    "naming": 0.74,
     "bonds": 0.22,
     "changes": 0.22,
     "particulars": 0.33,
     "gestures": -0.38,
-    "pleasantries": -0.30,
+    "pleasantries": -0.29,
     "fillers": -0.56,
     "likenesses": -0.25,
     "vagueness": -0.35,
     "being": 0.36,
-    "owning": 0.62,
-    "revisions": 0.69,
+    "owning": 0.61,
+    "revisions": 0.71,
 }
-# The stories that we train on are role-play with no table talk, so the rest is set by judgement.
+# The stories that we train on are role-play with no table talk and few changes of fact, so these are set by judgement.
 JUDGED_WEIGHTS = {
+    "lasting change": 1.8,  # Losing it may leave an old fact standing, which is worse than a gap.
     "cue": -1.0,  # A short message among long ones, which mostly prompts the next.
     "dice": -1.5,
     "adverts": -1.5,
@@ -130,8 +126,8 @@ class _WordWeights(dict[str, float]):
 
 class Scorer:
     def __init__(self, weights: Mapping[str, float]) -> None:
-        self._weights = weights
-        self._word_weight = _WordWeights(weights).__getitem__
+        self._weights = defaultdict(float, weights)  # What has no weight counts for nothing.
+        self._word_weight = _WordWeights(self._weights).__getitem__
 
     def weigh(self, messages: Sequence[Sequence[Sentence]]) -> list[list[float]]:
         """A weight for each sentence of a run of messages, from its wording and its place."""
@@ -195,6 +191,8 @@ class Scorer:
         weight += for_words if for_words < _MOST_FOR_WORDS else _MOST_FOR_WORDS
         if sentence.spoken:
             weight += weights["spoken"]
+        if LASTING_CHANGE.search(text):
+            weight += weights["lasting change"]
         if "-" in text and _COMPOUND.search(text):
             weight += weights["compound"]
         if text[-1] in "?？":
@@ -235,7 +233,7 @@ def _register(sentences: Sequence[Sentence]) -> str:
 def _scorer(register: str) -> Scorer:
     weights = TRAINED_WEIGHTS | JUDGED_WEIGHTS
     for name, extra in REGISTERS[register].items():
-        weights[name] += extra
+        weights[name] = weights.get(name, 0) + extra
     return Scorer(weights)
 
 
