@@ -32,7 +32,7 @@ def fitted(scenes: Sequence[Scene], allowance_tokens: int, count: Count) -> list
     """The best notes of the scenes, in fewer scenes if there is little room."""
     groups = _neighbours(scenes, allowance_tokens)
     names = min(_MOST_NAMES, allowance_tokens // max(1, len(groups)) // _TOKENS_FOR_EACH_NAME)
-    if _labels_suffice(scenes):
+    if names == 1 or _labels_suffice(scenes):  # One name would suggest that nobody else is there.
         names = 0
     outlines = [outline(group) for group in groups]
     outlines = [scene._replace(cast=scene.cast[:names]) for scene in outlines]

@@ -138,16 +138,16 @@ def _written_brief(chat: FollowedChat, memory: Memory, *, is_by_chapter: bool) -
 def _quoted_brief(chat: FollowedChat, memory: Memory, people: Sequence[Person]) -> str:
     scenes, _ = offline_scenes(chat, CARRIED, chat.length, _BRIEF_TOKENS)
     recap = Overview(scenes, chat.timeline.chapters.passages, people).text()
-    cast = _cast_text(chat, featured(people, recap), _BRIEF_CAST_TOKENS)
+    cast = _cast_text(chat, featured(people, recap), _BRIEF_CAST_TOKENS, recap)
     return joined([cast, recap, now_line(memory.now)], "\n\n")
 
 
-def _cast_text(chat: FollowedChat, people: Sequence[Person], room_tokens: int) -> str:
+def _cast_text(chat: FollowedChat, people: Sequence[Person], room_tokens: int, recap: str = "") -> str:
     """It quotes no message that the user has corrected."""
     passages = chat.timeline.chapters.passages[: chat.length]
     for index in corrected(chat):
         passages[index] = passages[index]._replace(text="")
-    return cast_list(people, passages, room_tokens)
+    return cast_list(people, passages, room_tokens, recap)
 
 
 def _stories(timeline: Timeline, scenes: Sequence[Scene]) -> list[str]:

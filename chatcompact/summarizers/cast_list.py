@@ -38,8 +38,8 @@ _AFTER_NAME = tuple(",.，。")
 _TURNS_AWAY = re.compile("That|This|There|And ")
 
 
-def cast_list(people: Sequence[Person], passages: Sequence[Passage], room_tokens: int) -> str:
-    """`people` are the most prominent first. As many of them are introduced as there is room for."""
+def cast_list(people: Sequence[Person], passages: Sequence[Passage], room_tokens: int, recap: str = "") -> str:
+    """`people` are the most prominent first. They are introduced while there is room, unless `recap` does it."""
     people = [person for person in people if person.name not in UNNAMED.values()][:_MOST_PEOPLE]
     if not people:
         return ""
@@ -52,7 +52,7 @@ def cast_list(people: Sequence[Person], passages: Sequence[Passage], room_tokens
     for person in people:
         start = max(0, person.first_message - _NEARBY_MESSAGES)
         line = _introduction(person, passages[start : person.first_message + _NEARBY_MESSAGES + 1])
-        if line and line not in lines and rough_tokens(line) <= room_tokens:
+        if line.strip('*"“”') not in recap and line not in lines and rough_tokens(line) <= room_tokens:
             lines.append(line)
             room_tokens -= rough_tokens(line)
     return "\n".join(lines)

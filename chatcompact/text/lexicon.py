@@ -142,8 +142,8 @@ WORD_CLASSES = {
 
 # What holds from this line on, in place of whatever held before.
 LASTING_CHANGE = re.compile(
-    r"rom (?:now|then|here|today|tonight|(?:this|that) \w+) on|enceforth|enamed|no longer|(?:is|are|am) now |is the new "
-    r"|从(?:此|今|[这那][^，。]{0,4}起)|今后|往后|改[名叫为成由到在作]|不再"
+    r"rom (?:now|then|here|today|tonight|(?:this|that) \w+) on|enceforth|enamed|no longer|(?:is|are|am) now "
+    r"|is the new |从(?:此|今|[这那][^，。]{0,4}起)|今后|往后|改[名叫为成由到在作]|不再"
 )
 _ANNOUNCES_CHANGE = re.compile(
     r"\b(?:(?:up|down|back|forward) to|from (?:now|here) on|no longer|any ?more|instead|now"
