@@ -32,11 +32,12 @@ _ACTS = (
     _Act("Turning points:", "转折：", 0.8, 300),
     _Act("Lately:", "近况：", 1.0, 70),
 )
-WEIGHTS = {"note": 0.75, "stakes": 1.8, "conflict": 1.5, "loose end": -2.0}
-_MOST_NOTES = 1500  # Of a very long story, only the weightiest are looked at.
+WEIGHTS = {"note": 0.6, "stakes": 2.2, "conflict": 2.2, "short": -1.0, "loose end": -2.0}
+_MOST_NOTES = 3000  # Of a very long story, only the weightiest are looked at.
 _MOST_PEOPLE = 40
 _MOST_WEIGHT = 5  # What the user wrote is weighed to outlast everything, but need not be the plot.
 _CANDIDATES = 40  # For each act.
+_SHORT_TOKENS = 16
 _EXCERPT_TOKENS = 50
 _OPENING_WORDS = 6  # Notes that open alike are one speech, given again.
 _WORTH_LEFT = 0.7  # Of a word's, each time that it is quoted.
@@ -118,6 +119,7 @@ class Overview:
         worth = WEIGHTS["note"] * min(excerpt.note.weight, _MOST_WEIGHT)
         worth += WEIGHTS["stakes"] * log1p(fsum(map(self._stakes.__getitem__, excerpt.stakes)))
         worth += WEIGHTS["conflict"] * fsum(heapq.nlargest(3, map(self._conflict.__getitem__, excerpt.names)))
+        worth += WEIGHTS["short"] * (rough_tokens(excerpt.note.text) < _SHORT_TOKENS)
         return worth + WEIGHTS["loose end"] * leans_back(excerpt.note.text.lstrip(f'*"“{GAP}'))
 
     def _widened(self, excerpt: _Excerpt) -> _Excerpt:
