@@ -37,6 +37,8 @@ def quote(sentence: Sentence, weight: float, message: int, *, is_prose: bool = T
         return Note(f"*{text}*", weight, sentence.speaker if _FIRST_PERSON.search(text) else "", message)
     if sentence.speaker and not is_prose:
         return Note(text, weight, sentence.speaker, message)
+    if text.count('"') == 1:  # One end of a quotation within the speech.
+        text = text.strip('"')
     return Note(f"“{text}”" if has_han(text) else f'"{text}"', weight, sentence.speaker, message)
 
 

@@ -19,6 +19,7 @@ from chatcompact.tokens import rough_tokens
 
 _MOST_PEOPLE = 12
 _LEADS = 6
+_MOST_FEATURED = 20  # Further down the cast, a name may be no person's.
 _NEARBY_MESSAGES = 4
 _BARE_NAME_BYTES = 26
 _BEFORE_NAME = (
@@ -60,13 +61,13 @@ def cast_list(people: Sequence[Person], passages: Sequence[Passage], room_tokens
 
 def featured(people: Sequence[Person], recap: str) -> list[Person]:
     """The leads, and then those whom a recap speaks of."""
-    spoken_of = re.sub(r'(?m)^[^*"“:]+: ', "", recap)
 
-    def mentions(person: Person) -> int:
-        return max(map(spoken_of.count, (person.name, *person.other_names)))
+    def is_in_it(person: Person) -> bool:
+        return any(name in recap for name in (person.name, *person.other_names))
 
-    others = sorted(filter(mentions, people[_LEADS:]), key=mentions, reverse=True)
-    return [*people[:_LEADS], *others]
+    listed = [*people[:_LEADS], *filter(is_in_it, people[_LEADS:_MOST_FEATURED])]
+    # Part of another's name is counted wherever that is.
+    return [each for each in listed if sum(each.name in other.name for other in listed) == 1 or each in people[:_LEADS]]
 
 
 def _introduction(person: Person, passages: Sequence[Passage]) -> str:

@@ -40,6 +40,7 @@ _CANDIDATES = 40  # For each act.
 _SHORT_TOKENS = 16
 _EXCERPT_TOKENS = 50
 _OPENING_WORDS = 6  # Notes that open alike are one speech, given again.
+_THING_SHARE = 0.4
 _WORTH_LEFT = 0.7  # Of a word's, each time that it is quoted.
 
 
@@ -58,7 +59,7 @@ class Overview:
         known = [name for person in people[:_MOST_PEOPLE] for name in (person.name, *person.other_names)]
         self._unspaced_names = list(filter(has_han, known))
         self._notes = self._bare_notes()
-        self._conflict = _conflict_names(self._notes)
+        self._conflict = _conflict_names(self._notes, {*words(" ".join(known)), *known})
         self._stakes: defaultdict[str, float] = defaultdict(lambda: 1.0)
         self._said: list[set[str]] = []
 
@@ -138,8 +139,11 @@ class Overview:
         return excerpt._replace(note=note, names=self._names(text), stakes=stakes(text))
 
 
-def _conflict_names(excerpts: Sequence[_Excerpt]) -> defaultdict[str, float]:
-    """Each name's worth, by how many scenes have it where something is at stake, and how few have it elsewhere."""
+def _conflict_names(excerpts: Sequence[_Excerpt], people: set[str]) -> defaultdict[str, float]:
+    """Each name's worth, by how many scenes have it where something is at stake, and how few have it elsewhere.
+
+    A place or thing that keeps coming up is what the story is about, even where no word says so.
+    """
     scenes: defaultdict[str, set[int]] = defaultdict(set)
     tense: defaultdict[str, set[int]] = defaultdict(set)
     for excerpt in excerpts:
@@ -150,6 +154,8 @@ def _conflict_names(excerpts: Sequence[_Excerpt]) -> defaultdict[str, float]:
     worths: defaultdict[str, float] = defaultdict(float)
     for name, some in tense.items():
         worths[name] = log(len(some)) * len(some) / len(scenes[name])
+    for name in scenes.keys() - people:
+        worths[name] += _THING_SHARE * log(len(scenes[name]))
     return worths
 
 
