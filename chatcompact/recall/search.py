@@ -33,6 +33,7 @@ SENTENCE_WEIGHTS = {
 
 _SENTENCES_A_MESSAGE = 4  # How many are looked at closely, on average.
 _REACH = 2
+_MOST_PROMISE = -1.0  # With novelty. A sentence that is dense with facts would otherwise win whatever was asked.
 
 
 class Closeness(NamedTuple):
@@ -63,8 +64,9 @@ def search(index: Index, query: Query, places: dict[int, float], closeness: Clos
             candidates.append((message_score + score + meaning, number, place, matched))
     hits = []
     for score, number, place, matched in heapq.nlargest(_SENTENCES_A_MESSAGE * len(places), candidates):
-        sentence, keys, _ = index.entries(number)[place]
-        score += SENTENCE_WEIGHTS["novelty"] * _novelty(index, keys, query.size)
+        sentence, keys, promise = index.entries(number)[place]
+        novelty = SENTENCE_WEIGHTS["novelty"] * _novelty(index, keys, query.size)
+        score += min(novelty, _MOST_PROMISE - promise)
         hits.append(Hit(score, number, place, sentence.text, matched))
     return sorted(hits, reverse=True)
 
