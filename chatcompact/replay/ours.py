@@ -7,7 +7,6 @@ at the turn that first needs them, so it does not matter which of them are store
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
-from itertools import chain
 from typing import NamedTuple
 
 from chatcompact.chat import Chat
@@ -21,6 +20,8 @@ from chatcompact.replay.steps import Block, Call, Step
 from chatcompact.results import Prompt
 from chatcompact.settings import Settings
 from chatcompact.store.scratch import ScratchStore
+
+Entries = Mapping[str, bytes]  # Of the cache, by key.
 
 _LEAST_STRETCH_TURNS = 200  # Fewer are played about as soon as another process could catch up with the chat.
 
@@ -40,27 +41,37 @@ def our_steps(script: Script, compactor: Compactor, spread: Spread | None = None
     parts = min(os.cpu_count() or 1, len(lengths) // _LEAST_STRETCH_TURNS)
     if spread is None or parts < 2:
         return list(_counted(script, compactor, _played(compactor, script.chat, lengths)))
-    compactor.compact(script.chat, overflow=True)  # What every stretch needs is then worked out once.
     stretches = [lengths[part * len(lengths) // parts : (part + 1) * len(lengths) // parts] for part in range(parts)]
     play = partial(_played_apart, compactor.settings, worked_out(compactor), script.chat)
-    return list(_counted(script, compactor, chain.from_iterable(spread(play, stretches))))
+    played = []
+    for some, entries in spread(play, stretches):
+        played += some
+        _learn(compactor, entries)  # For a replay at another budget.
+    return list(_counted(script, compactor, played))
 
 
-def worked_out(compactor: Compactor) -> Mapping[str, bytes]:
+def worked_out(compactor: Compactor) -> Entries:
     """What a dry run has found out so far, such as sizes and offline notes."""
     return compactor.store.written if isinstance(compactor.store, ScratchStore) else {}
 
 
-def resumed(settings: Settings, entries: Mapping[str, bytes]) -> Compactor:
+def resumed(settings: Settings, entries: Entries) -> Compactor:
     """A dry run that need not work these entries out again."""
     compactor = Compactor(settings, dry_run=True)
-    for key, body in entries.items():
-        compactor.store.write(key, body)
+    _learn(compactor, entries)
     return compactor
 
 
-def _played_apart(settings: Settings, entries: Mapping[str, bytes], chat: Chat, lengths: list[int]) -> list[_Played]:
-    return list(_played(resumed(settings, entries), chat, lengths))
+def _learn(compactor: Compactor, entries: Entries) -> None:
+    for key, body in entries.items():
+        compactor.store.write(key, body)
+
+
+def _played_apart(
+    settings: Settings, entries: Entries, chat: Chat, lengths: Sequence[int]
+) -> tuple[list[_Played], Entries]:
+    compactor = resumed(settings, entries)
+    return list(_played(compactor, chat, lengths)), worked_out(compactor)
 
 
 def _played(compactor: Compactor, chat: Chat, lengths: Sequence[int]) -> Iterator[_Played]:
