@@ -8,7 +8,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from chatcompact.text.words import has_han, terms, words
+from chatcompact.text.words import has_han, stem, words
 
 
 class WordClass(NamedTuple):
@@ -170,9 +170,14 @@ def stakes(text: str) -> set[str]:
     """The words in it that plots turn on."""
     if has_han(text):
         return set(filter(text.__contains__, STAKES.chinese.split()))
-    return terms(text) & _stakes_stems()
+    return _roots(text) & _stakes_roots()
 
 
 @cache
-def _stakes_stems() -> set[str]:
-    return terms(STAKES.english)
+def _stakes_roots() -> set[str]:
+    return _roots(STAKES.english)
+
+
+def _roots(text: str) -> set[str]:
+    """Unlike `terms`, with small words such as "unless"."""
+    return {stem(word) or word for word in words(text)}
