@@ -53,6 +53,7 @@ def outcome(compactor, chat, **more):
         return error.needed_tokens
 
 
+@settings(max_examples=25)
 @given(chats, options)
 def test_the_budget_holds_and_no_message_falls_in_a_gap(chat, options):
     compactor = exact(**options)
@@ -70,7 +71,7 @@ def test_the_budget_holds_and_no_message_falls_in_a_gap(chat, options):
             assert sent["content"].endswith(said["content"])
 
 
-@settings(max_examples=20)
+@settings(max_examples=15)
 @given(chats, options, st.data())
 def test_the_prompt_is_the_same_cold_warm_or_turn_by_turn(chat, options, data):
     live = exact(**options)

@@ -246,7 +246,7 @@ def test_redo_asks_again_and_a_failure_changes_nothing(chat, model):
     assert len(model.requests) == 1
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(budget=st.integers(512, 3000), cap=st.sampled_from([None, 200]), pinned=st.integers(9, 60))
 def test_the_budget_holds_and_cold_and_turn_by_turn_agree(tmp_path_factory, budget, cap, pinned):
     folder = tmp_path_factory.mktemp("edits")

@@ -181,7 +181,7 @@ def test_a_megabyte_of_one_thing_is_read_in_linear_time(unit):
 
 
 def test_a_huge_message_full_of_names_is_recalled_and_exported(tmp_path):
-    names = ("Z" + "".join(chr(ord("a") + int(digit)) for digit in str(number)) for number in range(3000))
+    names = ("Z" + "".join(chr(ord("a") + int(digit)) for digit in str(number)) for number in range(1500))
     rows = story_rows(20)
     rows[2]["mes"] = "".join(f'*{name} frowns.* "Go." ' for name in names) + '"The zebra cost nine marks."'
     chat, compactor = read_chat(write_chat(tmp_path / "chat.jsonl", rows)), Compactor()

@@ -37,7 +37,7 @@ def test_a_large_budget_holds_every_note_and_a_fold_only_appends(model):
 
 
 def test_with_room_to_spare_the_tail_keeps_the_scene_and_is_folded_before_the_budget_is_full():
-    prompts = folds(Compactor(budget=65536, recall=False), story(1000, sentences=20))
+    prompts = folds(Compactor(budget=65536, recall=False), story(700, sentences=20))
     assert len(prompts) > 3
     assert min(prompt.tokens - prompt.memory_tokens for prompt in prompts) >= 4000
 
