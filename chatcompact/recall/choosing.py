@@ -22,7 +22,7 @@ Standing = dict[int, Recalled]  # By the message that each goes in front of.
 
 _LEAST_CHANCE = 0.5
 _SURE_CHANCE = 0.6
-_SURE_SHARE = 0.6  # Of the room that it wants: the least that a sure callback gets.
+_SURE_SHARE = 0.9  # Of the room that it wants: the least that a sure callback gets.
 _FEW_LINES_TOKENS = 220  # Only a sure question gets more.
 _LEAST_TOKENS = 20
 
