@@ -103,6 +103,15 @@ def test_every_style_of_quotation_is_read(speech):
         ('"Breathe in," the doctor says.', ["The doctor"]),
         ('Captain Gault frowns.\n"Row," says the captain.', ["Captain Gault"]),
         ('"Wait," you say.', ["Wren"]),
+        ('"Mine," says Min-jun.\n"Mine," says Miss van Dorn.', ["Min-jun", "Miss van Dorn"]),
+        ('"Mine," says Captain St. Clair.\n"Noted," says ORACLE.', ["Captain St. Clair", "ORACLE"]),
+        ('"Mine," the Inquisitor says.', ["The Inquisitor"]),
+        (
+            '"Yours," says Petra.\nMr. Gault puts down his pen and looks at you for a long time.\n"No."',
+            ["Petra", "Mr. Gault"],
+        ),
+        ('"Yours," says Petra.\n"No," says Odo.\n"Take it."', ["Petra", "Odo", "Petra"]),
+        ("“不卖。”Linda笑道。", ["Linda"]),
         ("赵掌柜摇头：“不卖。”\n“那我走了。”孙大娘转身。\n“慢着。”他忙道。", ["赵掌柜", "孙大娘", "赵掌柜"]),
         ("门口站着个汉子。\n“我叫周铁山。”他抱了抱拳。", ["周铁山"]),
     ],
@@ -122,6 +131,14 @@ def test_evidence_names_a_speaker(text, expected):
         'Mr. Gault sits. Mr. Hale stands behind him.\n"Mine," he says.',
         '"Yours," says Petra.\n"Mine."',
         '"Yours," says Petra.\nMr. Gault coughs.\n"Mine."',
+        'Mr. Gault frowns.\n"Yours," says Petra.\n"No," says Odo.\n"Mine."',
+        '"Lady Hale is away," says Odo.\nThe old lady sniffs. "Mine."',
+        '"Yours," says Mr. Gault. The elf nods.\n"Mine," he says.',
+        '"Yours," says Mr. Gault.\nHer eyes find Mr. Gault. "Mine."',
+        'Mr. Gault is dead.\n"Mr. Gault?" says Petra.\n"Mine."',
+        "“周铁山！”老人霍然起身。",
+        "赵掌柜道：“不卖。”\n孙大娘道：“卖吧。”\n“别吵。”雪团张开双臂。",
+        "孙大娘道：“来了。”\n柳眉扶着丫鬟进门。\n“坐。”她笑道。",
     ],
 )
 @pytest.mark.parametrize("card", ["Narrator", "The Salt Road", "Anna & Bella", "说书人", "Character"])
@@ -142,6 +159,7 @@ def test_without_evidence_nobody_is_named(card, text):
         'Mira opens her mouth, but Mr. Gault is faster. "Not a word."',
         'The landlady opens up. It takes Mira five minutes.\n"No visitors," she says.',
         'Wren sits down. "Tea," she says.',
+        'Mira opens her mouth, but Mr. Gault is faster.\n"Not a word."',
     ],
 )
 def test_a_card_is_not_given_what_another_may_have_said(text):
@@ -185,6 +203,41 @@ def test_in_a_group_each_card_speaks_for_itself_unless_it_quotes_another():
 def test_titles_and_words_run_into_a_name_are_not_cast():
     chat = [("Mel", "We met."), *[("Wren", "And?")] * 10, ("Wren", '"Go," says the Captain. Totally Mel, I agree.')]
     assert {person[:2] for person in people(*chat)} == {("Mel", ()), ("Wren", ())}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Fully agreed! Duty calls, though.",
+        '"Sit," says the Inquisitor. The Inquisitor frowns.',
+        "“好。”司南矜持地说。",
+        "“他们一向在下江走动，眼看就是梅雨天。”",
+        "“来了。”小姑娘笑道。\n“坐。”小姑娘笑道。",
+    ],
+)
+def test_ordinary_words_and_bare_titles_are_not_cast(text):
+    assert [person.name for person in people(("Wren", "I go in."), ("Narrator", text))] == ["Wren"]
+
+
+def test_a_name_is_not_cut_short_at_what_looks_like_a_title():
+    assert [person.name for person in people(("Narrator", "“坐。”陈伯安笑道。\n陈伯安点了点头。"))] == ["陈伯安"]
+
+
+@pytest.mark.parametrize(
+    ("card", "opening", "reply"),
+    [
+        ("Lord Hale", '"Tea, sir," says Odo.', '*He bows.* "No."'),
+        ("陆沉舟", "*陆沉舟翻着账本。*\n*他头也不抬。*\n“坐。”赵掌柜笑道。", "*他合上账本。*“不卖。”"),
+    ],
+)
+def test_a_card_with_a_persons_name_is_somebody_though_others_speak_first(card, opening, reply):
+    assert speakers((card, opening), ("Wren", "I go in."), (card, reply)) == [card]
+
+
+def test_a_reply_does_not_open_with_the_card_when_the_player_turned_to_another():
+    opening = ("Mira", 'Mira shakes her head. "Hm."\n"Hm," says Mr. Gault.')
+    assert speakers(opening, ("Wren", "I sit down."), ("Mira", '"No."')) == ["Mira"]
+    assert speakers(opening, ("Wren", "Is it yours, Mr. Gault?"), ("Mira", '"No."')) == [""]
 
 
 def test_a_card_that_tells_of_others_is_a_narrator_whatever_its_name():

@@ -81,6 +81,10 @@ class Cast:
         return {known[name] for name in names if name in known}
 
     def _ranked(self, people: set[Person], start: int, stop: int) -> list[Person]:
+        # "The Auditor" may be somebody whom the list has by name.
+        people = {
+            each for each in people if not each.name.startswith("The ") or self._roster.sightings(f"@{each.name}")
+        }
         ranked = sorted(people, key=lambda person: (-self._roster.prominence(person, start, stop), person))
         return [self._introduced(person, stop) for person in ranked]
 

@@ -9,9 +9,9 @@ import re
 from functools import cache, lru_cache
 
 from chatcompact.text.person_words import GESTURES, GIVEN_NAMES, HAN_TITLES, SAYS, SURNAMES, TITLES, any_of
-from chatcompact.text.words import SMALL_CHARACTERS, SMALL_WORDS
+from chatcompact.text.words import SMALL_CHARACTERS, SMALL_WORDS, has_han
 
-VERSION = 2  # Raise it when the clues change.
+VERSION = 3  # Raise it when the clues change.
 
 Clues = dict[str, str]  # For each name as it is written, its clues. Those under AUTHOR are about the message's author.
 
@@ -21,22 +21,26 @@ NAMED = "n"  # "My name is Petra."
 BESIDE_SPEECH = "b"  # It opens the narration next to some speech.
 ACTS = "a"  # It opens some narration.
 THING = "x"  # It follows "in" or "the".
+EPITHET = "e"  # It follows "the".
 PROPER = "p"  # It is capitalised where an ordinary word would not be.
 LABELS = "l"  # "Petra: see you", which could also be a field of a form.
 HE, SHE = "m", "f"  # The pronoun that follows it.
 AUTHOR = ""
 FIRST_PERSON, NARRATES = "i", "t"
 
+_OPENING_CHARACTERS = 300
 _LONGEST_READ = 30_000  # Characters. Anything longer is a pasted book, whose people are not the chat's.
 
 UPPER, LOWER = "A-ZÀ-ÖØ-ÞА-ЯЁ", "a-zß-öø-žа-яё"
-_REST_OF_WORD = rf"(?:['’][A-Z])?[{LOWER}]{{1,20}}+(?:-?[{UPPER}][{LOWER}]{{1,20}}+)?+"
-_MORE_WORDS = rf"(?:(?:(?<=\b[MD]r)\.|(?<=\bMrs)\.|(?<=\bMs)\.)? [{UPPER}]{_REST_OF_WORD}){{0,3}}+"
+_REST_OF_WORD = rf"(?:['’][A-Z])?[{LOWER}]{{1,20}}+(?:(?:-|-?[{UPPER}])[{LOWER}]{{1,20}}+)?+"
+_BETWEEN_WORDS = r"(?: (?:d[aei] |v[ao]n |del )?|\.(?:(?<=\b[MD]r.)|(?<=\bMrs.)|(?<=\bMs.)|(?<=\bSt.)) )"
+_MORE_WORDS = rf"(?:{_BETWEEN_WORDS}[{UPPER}]{_REST_OF_WORD}){{0,3}}+"
 NAME = rf"[{UPPER}]{_REST_OF_WORD}{_MORE_WORDS}"
 # A subject's pronoun is in "shakes his head", or opens the next sentence of narration.
 _UP_TO_PRONOUN = (
     r"(?:,? (?!(?:s?he|him|her|his|himself|herself)\b)[a-z'’-]++){0,30}+"
-    r"(?: (?=his |her (?:head|eye|hand|arm|foot|feet|chin|lip|shoulder|nose|mouth|own)|h..self)"
+    r"(?: (?=(?<! on )(?<! at )(?<! to )his "
+    r"|her (?:head|eye|hand|arm|foot|feet|chin|lip|shoulder|nose|mouth|own)|h..self)"
     r"|\.(?:\*? |(?<!s\.)(?<!said\.)\*?\n++|\*?\n++(?![\"“]))(?:[\"“][^\"”\n]{1,400}+[\"”] )?\*?)"
 )
 _COMMONEST = "The[ny]?|Your?|S?[Hh]e|It|That|There|This|And|But|What|His|Her|Not?|In|On|If|We"
@@ -44,14 +48,16 @@ _COMMONEST = "The[ny]?|Your?|S?[Hh]e|It|That|There|This|And|But|What|His|Her|Not
 _SIGHTING = re.compile(
     rf"([{UPPER}](?<=(?!(?:{_COMMONEST})\b(?! [A-Z])).)"
     rf"(?<=(.{{4}}).)(?<![{UPPER}{LOWER}].)"
-    rf"{_REST_OF_WORD}{_MORE_WORDS})(?=( [{LOWER}]++|.?))"
+    rf"{_REST_OF_WORD}{_MORE_WORDS})(?=( [{LOWER}]++(?:[,:](?= [\"“]))?|.?))"
     rf"(?=(?:{_UP_TO_PRONOUN}([Ss]?[Hh]e|[Hh]is|[Hh]er|himself|herself)\b)?)",
     re.DOTALL,
 )
 _INVERTED_TAG = re.compile(rf"[\"”’'»—](?:(?<=,.)|(?<=, —)|,|(?=\*? \*?(?:{SAYS}) ))\*? \*?([{LOWER}]++) ({NAME})")
-_NAMING = re.compile(rf"(?:ame is|ame['’]s|named|all me|I['’]m|I am) ({NAME})(?<!ish)(?<!ese)(?<!an)[.,!]")
+_NAMING_WORDS = ("ame is", "ame's", "ame’s", "named", "all me", "I'm", "I’m", "I am")
+_NAMING = re.compile(rf"(?:{'|'.join(_NAMING_WORDS)}) ({NAME})(?<!ish)(?<!ese)(?<!an)[.,!]")
 _LABEL = re.compile(rf"\n\**+({NAME})\**+:\**+ (?:([\"“*])|[^\n]{{0,200}}?\b(?:I|you|my|me|we)\b)")
-_HUMAN_VERBS = frozenset(f" {verb}" for verb in f"{SAYS}|{GESTURES}".split("|"))
+_SPEECH_VERBS = frozenset(f" {verb}" for verb in SAYS.split("|"))
+_HUMAN_VERBS = _SPEECH_VERBS | {f" {verb}" for verb in GESTURES.split("|")}
 _CLOSED_SPEECH = re.compile(r"([,.!?…—])[\"”’'»]\*? \*?$|(,) — $")
 # Words that are capitalised before a name, or in its place, only because they open a sentence.
 _OPENERS = SMALL_WORDS | frozenset(
@@ -80,6 +86,7 @@ _HAN_HUMAN_VERB = re.compile(
     r"：[“「]|: \"|.{0,3}?(?:[说說道问問][：。，]|笑[了着道]|"
     r"[叹嘆]了?[口气]|[点摇]了?[点摇]?头|[抬低]起?头|皱|[愣怔哼瞪瞥]了|想了想|看了|[说說]着)"
 )
+_OPENING_PRONOUN = re.compile(r"[\n*（](He(?= )|She(?= )|[他她](?!们))")
 _OWN_NARRATION = ("*I ", "\nI ", '" I ', "” I ", "*我", "\n我", "”我", "」我", "（我")
 # Each choice starts with its letter, so that the engine can skip to it.
 FIRST_PERSON_WORD = re.compile(r"I(?<!\w.)\b|My\b|m(?<!\w.)[ye]\b|我")
@@ -92,18 +99,24 @@ def clues_in(text: str) -> Clues:
         name, kinds = _sighted(*sighting)
         if name:
             clues[name] = clues.get(name, "") + kinds
+    if clues:
+        _add_tag_clues(text, clues)
+    if has_han(text):
+        _add_han_clues(text, clues)
+    clues[AUTHOR] = _manner(text, clues)
+    return clues
+
+
+def _add_tag_clues(text: str, clues: Clues) -> None:
+    """From "says Petra", "I'm Petra" and "Petra:"."""
     found = [(name, SPEAKS) for verb, name in _INVERTED_TAG.findall(text) if verb not in SMALL_WORDS]
-    if "ame" in text or "I'm" in text or "I’m" in text or "I am" in text or "all me" in text:
+    if any(words in text for words in _NAMING_WORDS):
         found += [(name, NAMED) for name in _NAMING.findall(text)]
     if ":" in text:
         found += [(name, LABELS + SPEAKS if quoted else LABELS) for name, quoted in _LABEL.findall(text)]
     for name, kinds in found:
         if name in clues:
             clues[name] += kinds
-    if not text.isascii():
-        _add_han_clues(text, clues)
-    clues[AUTHOR] = _manner(text, clues)
-    return clues
 
 
 @lru_cache(maxsize=20_000)
@@ -113,20 +126,27 @@ def _sighted(words: str, before: str, after: str, pronoun: str) -> tuple[str, st
     if not name:
         return "", ""
     mid_sentence = before[-1] == " " and (before[-2].isalpha() or before[-2] in ",;")
-    kinds = PROPER if mid_sentence or name != words or (" " in name and after in ",.") else ""
+    is_proper = mid_sentence or has_han(after) or name != words or (" " in name and after in ",.")
+    kinds = PROPER if is_proper else ""
+    if words.startswith("The ") or before.lower() == "the ":
+        kinds += EPITHET
     if name == words and name.count(" ") == 1 and after in ",." and before.endswith(('"', "“", ". ")):
         kinds += CALLED_OUT
-    if before.lower() in (" in ", "the ") and after not in _HUMAN_VERBS:
+    is_human = after.rstrip(",:") in _HUMAN_VERBS
+    if before.lower() in (" in ", "the ") and not is_human:
         kinds += THING
     elif len(after) > 1:
         closed = _CLOSED_SPEECH.search(before)
-        if (closed and "," in closed.groups()) or after in _HUMAN_VERBS:
+        if after in _SPEECH_VERBS and not (closed or mid_sentence):
+            kinds += BESIDE_SPEECH  # With no speech beside it, this may be "Duty calls" or "Fully agreed".
+        elif is_human or (closed and "," in closed.groups()):
             kinds += SPEAKS if closed or not mid_sentence else NAMED
         elif closed:
             kinds += BESIDE_SPEECH
         elif before[-1] in "\n*" or (not mid_sentence and pronoun):
             kinds += ACTS
-        if pronoun and (not mid_sentence or SPEAKS in kinds):
+        is_main_clause = name == words or words.startswith(("The ", "Then "))  # Not "When Petra sees his face".
+        if pronoun and is_main_clause and (not mid_sentence or SPEAKS in kinds):
             kinds += SHE if pronoun.lower() in ("she", "her", "herself") else HE
     return name, kinds
 
@@ -165,21 +185,25 @@ def _add_han_clues(text: str, clues: Clues) -> None:
             kinds = BESIDE_SPEECH
         else:
             kinds = ACTS
-        if pronoun and not (after_speech and "\n" in gap):
+        if name not in clues and name[0] in SURNAMES and text.count(name) > 1:
+            kinds += PROPER
+        opens_paragraph = before in "\n*（"
+        if pronoun and (opens_paragraph or "\n" not in gap):  # Otherwise the next paragraph is about somebody else.
             kinds += HE if pronoun == "他" else SHE
         clues[name] = clues.get(name, "") + kinds
     for found in _han_full_name().finditer(text):
         clues.setdefault(found[0], PROPER)
-    for name in map("".join, _han_naming().findall(text)):
+    for own, other in _han_naming().findall(text):
+        name = own or other
         if not _NOT_A_NAME.fullmatch(name):
-            clues[name] = clues.get(name, "") + NAMED
+            clues[name] = clues.get(name, "") + (NAMED if own else SPEAKS)  # 叫燕子窝 may name a thing.
 
 
 @cache
 def _han_subject() -> re.Pattern[str]:
-    """Compiled late, since wide ranges take milliseconds and a chat in ASCII never needs them."""
+    """Compiled late, since wide ranges take milliseconds and an English chat never needs them."""
     titled = f"[{SURNAMES}{_RANKS}][{_RANKS}大小老]??(?:{any_of(' '.join(HAN_TITLES))})"
-    plain = f"{_HAN}{{2,4}}?(?=[{_AFTER_SUBJECT}：]|: )|[{SURNAMES}]{_HAN}{{2}}"
+    plain = f"{_HAN}{{2,4}}?(?=[{_AFTER_SUBJECT}：]|: )|[{SURNAMES}]{_HAN}{{2}}|[A-Z][a-z]++(?![ -~])"
     return re.compile(
         rf"([”」』\n*（。])[*（]?(?:({titled})|({plain}))(?=([^。：“「\n]{{0,80}}+[。：]?[“「]?))"
         r"(?=(?:[^。：“「\n]{0,80}+。([*）\n]*+(?:[“「][^”」\n]{1,200}+[”」])?[*（]?)([他她])(?!们))?)"
@@ -205,5 +229,14 @@ def _manner(text: str, clues: Clues) -> str:
     if any(mark in text for mark in _OWN_NARRATION):
         return FIRST_PERSON
     if SPEAKS in "".join(clues.values()) or (len(text) > 200 and ("\nYou " in text or "\n你" in text)):
-        return NARRATES
-    return ""
+        return NARRATES + _usual_pronoun(text)
+    return _usual_pronoun(text)
+
+
+def _usual_pronoun(text: str) -> str:
+    """The one that opens more narration early in a message. On a character's card, that is theirs."""
+    openers = _OPENING_PRONOUN.findall(text, 0, _OPENING_CHARACTERS)
+    lead = 2 * (openers.count("He") + openers.count("他")) - len(openers)
+    if not lead:
+        return ""
+    return HE if lead > 0 else SHE

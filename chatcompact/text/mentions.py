@@ -11,7 +11,7 @@ from operator import itemgetter
 from typing import Literal
 
 from chatcompact.text.clues import NAME, UPPER, without_opener
-from chatcompact.text.person_words import ROLES, SAYS, STRANGERS, SURNAMES
+from chatcompact.text.person_words import GESTURES, ROLES, SAYS, STRANGERS, SURNAMES
 
 Kind = Literal["name", "definite", "indefinite", "he", "she", "I", "crowd"]
 Mention = tuple[Kind, str, bool]  # With its name or noun, and whether it is the subject of its clause.
@@ -26,7 +26,7 @@ _CONJUNCTIONS = frozenset(["and", "but", "then", *SAYS.split("|")])
 _ADVERBS = frozenset("And But Then Now Only Even So".split())
 _FIRST_WORDS = re.compile(r" (?:\w+ly|At last|[a-z]+(?: on| in)?)")  # "Slowly" or "goes on", before their subject.
 
-_MAY_BE_A_NAME = re.compile(f"[{SURNAMES}阿](?=[^的])|[^ぁ-ゟ，、]{{1,6}}(?=[はが])")  # Of somebody new.
+_MAY_BE_A_NAME = re.compile(f"[{SURNAMES}阿A-Z](?=[^的])|[^ぁ-ゟ，、]{{1,6}}(?=[はが])")  # Of somebody new.
 _HAN_INDEFINITE = re.compile("[^那]*[个位名][^，那这]*")
 _OPENS_HAN_CLAUSE = re.compile(
     r"(?:可是?|但是?|而|倒是|还是|只有|只见|只听|却见|这时|随后|最后|于是|连|[那这一][个位名]?|[^你着是了]{1,12}的)?"
@@ -49,8 +49,12 @@ def english_mentions(narration: str) -> list[Mention]:
             if name:  # It is no subject in "Before Petra can answer".
                 found.append(("name", name, is_subject if name == words else _opens_clause(f" {words.split()[0]}")))
         elif group == "called":
-            found.append(("name", words, is_subject))
-        elif group == "tagged" or match["article"] in ("the", "The"):
+            before = narration[start : match.start(group)].split()
+            is_described = len(before) == 1 or before[-1] in _NOUNS  # "Her brother Odo", but not "Her eyes find Odo".
+            if not is_described and before[0] in ("His", "Her"):
+                found.append((_PRONOUNS[before[0].lower()], "", is_subject))
+            found.append(("name", words, is_subject and is_described))
+        elif group in ("tagged", "gesturing") or match["article"] in ("the", "The"):
             found.append(("definite", words, is_subject))
         else:
             found.append(("indefinite", words, is_subject))
@@ -80,7 +84,8 @@ def han_mentions(narration: str, names: Sequence[str]) -> list[Mention]:
     for start, stop in spans:
         if start < reached:
             continue
-        words, before = narration[start:stop], narration[max(0, start - 16) : start]
+        words = narration[start:stop]
+        before = narration[max(0, start - 16) : start] if start else ""
         is_subject = not start or bool(_OPENS_HAN_CLAUSE.fullmatch(_HAN_CLAUSE_GAP.split(before)[-1]))
         kind = _han_kind(words, before, names)
         if found and kind in ("definite", "indefinite") and narration[reached:start] == "的":
@@ -106,14 +111,17 @@ def _english() -> re.Pattern[str]:
     adjectives = r"(?:(?!(?:of|in|on|at|to|with|and|that|who|is|was|has|had|for|from|by|as|the|an?) )[a-z-]++,? ){0,3}?"
     listed = _by_first_letter(filter(str.isascii, _NOUNS))
     noun = rf"(?:{listed})\b|[a-z]++(?:(?<=man)(?<!human)|(?<=master|keeper)|(?<=smith)|(?<=maid))"
-    # Starting with the space lets the engine skip ahead to it. In a tag, any noun is somebody: "says the assessor".
+    # Starting with the space lets the engine skip ahead to it.
+    # Any noun is somebody if it does what only people do: "says the assessor", "The elf nods".
     return re.compile(
         rf" (?:(?=[{UPPER}ao]|the |s?he\b|some|your)|(?<=^ ))"
         rf"(?:(?P<article>{article}|{NAME}['’]s) (?!voice){adjectives}"
         rf"(?:(?P<noun>{noun})(?! [A-Z][a-z])|(?P<called>{NAME}))"
+        rf"|(?<=^ )The (?:[a-z]++ )??(?P<gesturing>[a-z]++) (?:{GESTURES}|(?<=er )[a-z]++ h(?:is|im|er))\b"
         r"|(?P<pronoun>[Ss]?[Hh]e|His|Her|I|[Ss]ome(?:one|body)|They|Everyone)\b(?! [A-Z])"
         rf"|(?P<name>{NAME})"
-        rf"|(?<=^ )(?:(?:{SAYS}) the (?=[a-z]++[.,])|the (?=[a-z]++ (?:{SAYS})\b))(?P<tagged>[a-z]++))"
+        rf"|(?<=^ )(?:(?=[a-z]++ (?:the |[A-Z]{{3}}))(?:{SAYS}) |(?=(?:the [a-z]++|[A-Z]++) (?:{SAYS})\b))"
+        rf"(?:the )?(?P<tagged>[a-z]++(?=[.,]| (?:{SAYS})\b)|[A-Z]{{3,}}+\b))"
     )
 
 

@@ -81,7 +81,8 @@ class Roster:
 
     def learn(self, author: str, role: Role, found: Clues) -> None:
         number, clues = len(self.clues), dict(found)
-        clues[f"@{author}"] = clues.pop(clue.AUTHOR)
+        manner = clues.pop(clue.AUTHOR)
+        clues[f"@{author}"] = manner.rstrip(clue.HE + clue.SHE) if role == "user" else manner
         self.clues.append(clues)
         self._known.append(self._known[-1])
         due = []
@@ -105,7 +106,9 @@ class Roster:
             return
         if role == "user" or self._is_character(author):
             if author not in known:
-                self._enrol(self._namesake(author), author)
+                self._enrol(self._namesake(author) or self._newcomer(author), author)
+            elif role != "user" and not known[author].gender:
+                self._enrol(known[author], author)  # It may have become clear.
         elif author in known:
             self._known[-1] = {name: person for name, person in known.items() if person.name != author}
 
@@ -116,8 +119,12 @@ class Roster:
             return True
         if names_a_narrator(card):
             return False
+        if clue.NARRATES not in manner or split_title(card)[0]:
+            return True
         own = self._tally(card, *_words(card))
-        return clue.NARRATES not in manner or not {clue.SPEAKS, clue.HE, clue.SHE}.isdisjoint(own)
+        if card[0] in SURNAMES and clue.ACTS in own:
+            return True
+        return not {clue.SPEAKS, clue.HE, clue.SHE}.isdisjoint(own)
 
     def _review(self, name: str) -> None:
         person = self._known[-1].get(name)
@@ -131,7 +138,7 @@ class Roster:
         if namesake and (is_person or self._adds_to(namesake, name)):
             self._enrol(namesake, name)
         elif is_person:
-            self._enrol(None, name)
+            self._enrol(self._newcomer(name), name)
             fuller = [each for each in self._relatives(name) if len(each) > len(name)]
             if len({split_title(each)[1] for each in fuller} - {name}) <= 1:
                 for each in fuller:
@@ -140,7 +147,7 @@ class Roster:
     def _is_person(self, name: str) -> bool:
         if _is_common_noun(name) or _is_place(name):
             return False
-        if split_title(name)[0]:
+        if split_title(name)[0] not in ("", "Old"):
             return True
         tally = self._tally(name)
         evidence = sum(_EVIDENCE.get(kind, 0) * min(tally.count(kind), 3) for kind in set(tally))
@@ -154,9 +161,13 @@ class Roster:
             return clue.PROPER in tally + fuller and evidence >= 3
         if any(name[:size] in self._known[-1] for size in (2, 3)):
             return False  # A name and the first character of its verb.
+        if tally.rstrip(clue.HE + clue.SHE) in (clue.ACTS, clue.BESIDE_SPEECH, clue.SPEAKS):
+            return False  # Seen once, it does not show where it ends.
         if name[0] in SURNAMES + "老小阿" and len(name) < 4:
             given = sum(character in GIVEN_NAMES for character in name[1:])
-            evidence += 2 + 2 * given + (len(name) == 3)
+            evidence += 2 + 2 * given + 2 * (clue.BESIDE_SPEECH in tally)
+            if len(name) == 3:
+                evidence += 2 if tally.count(clue.ACTS) > 1 else 1
         return evidence >= 8
 
     def _namesake(self, name: str) -> Person | None:
@@ -197,9 +208,12 @@ class Roster:
         tally = self._tally(name)
         return len(tally) > tally.count(clue.PROPER) if is_surname else clue.PROPER in tally
 
-    def _enrol(self, person: Person | None, name: str) -> None:
-        if person is None:
-            person = Person(name, first_message=len(self.clues) - 1)
+    def _newcomer(self, name: str) -> Person:
+        tally = self._tally(name)
+        is_epithet = 2 * tally.count(clue.EPITHET) > tally.count(clue.PROPER) and not split_title(name)[0]
+        return Person(f"The {name}" if is_epithet else name, first_message=len(self.clues) - 1)
+
+    def _enrol(self, person: Person, name: str) -> None:
         names = list(dict.fromkeys([person.name, *person.other_names, name]))
         best = max(names, key=lambda each: (self._is_given_as_label(each), *_fullness(each)))
         others = tuple(each for each in names if each != best)
@@ -215,7 +229,7 @@ class Roster:
             title = split_title(name)[0] or name
             if gender := TITLES.get(title) or HAN_TITLES.get(title):
                 return gender
-        tally = self._tally(*names)
+        tally = self._tally(*names, f"@{names[0]}")
         votes = {"he": tally.count(clue.HE), "she": tally.count(clue.SHE), "": 0}
         for character in names[0][1:]:
             votes[GIVEN_NAMES.get(character, "")] += 2
@@ -262,7 +276,8 @@ def _is_han(name: str) -> bool:
 
 def _is_common_noun(name: str) -> bool:
     """ "the Captain" may be somebody whom we know by name."""
-    return name.lower() in STRANGERS or name.lower() in ROLES or name in TITLES or name.removeprefix("老") in HAN_TITLES
+    noun = name.lower()
+    return noun in STRANGERS or noun in ROLES or name in TITLES or name.lstrip("老小") in HAN_TITLES
 
 
 def _is_place(name: str) -> bool:

@@ -33,6 +33,8 @@ class Figure:
 
     @property
     def label(self) -> str:
+        if self.noun.isupper():
+            return self.noun  # "says HAL"
         if self.name or self.noun in STRANGERS or not (self.noun in ROLES or self.noun.endswith(_AGENT_ENDINGS)):
             return self.name
         return f"The {self.noun}" if self.noun.isascii() else self.noun
@@ -60,6 +62,7 @@ class Stage:
         self.player: Figure | None = None
         self.recent: list[Figure] = []  # The likeliest to be "he" or "she" comes first.
         self.voices: Counter[Figure] = Counter()  # How many paragraphs of prose each has spoken.
+        self._authors: set[Figure | None] = set()
         self._topic: Figure | None = None  # The latest subject.
         self._in_play: set[Figure] = set()  # Those who have come up since the player's turn began.
         self._sharing: dict[str, Figure | None] = {}  # Whom a title or one word of a name means, if only one.
@@ -72,6 +75,7 @@ class Stage:
 
     def begin(self, author: Figure | None, *, is_player: bool) -> None:
         self.author = author
+        self._authors.add(author)
         if is_player:
             self.player = author
             self._in_play.clear()
@@ -91,6 +95,14 @@ class Stage:
         else:
             self.recent.remove(figure)
         self.recent.insert(place, figure)
+
+    def spoken_to(self) -> Figure | None:
+        """Who opens a reply: the card's character, unless the player has just turned to somebody else."""
+        return self.author if self._in_play <= self._authors else None
+
+    def present(self) -> set[Figure]:
+        """Those who have come up since the player's turn began, but for the player."""
+        return self._in_play - {self.player}
 
     def named_in(self, text: str) -> list[Figure]:
         if has_han(text):
@@ -119,6 +131,8 @@ class Stage:
         for figure in reversed(others):
             if figure.name or figure.gender:
                 self.bring_forward(figure, 1 if any(subject.label for subject in subjects) else 0)
+        if others and mentions[0][0] == "crowd":
+            self.bring_forward(Figure())  # Its subject may be a Chinese name that we do not know yet.
         if len(subjects) > 1 and subjects[0].label:
             self.bring_forward(subjects[0])
         is_rival = front and subjects and subjects[0] is not front and subjects[0].gender == front.gender
@@ -154,11 +168,13 @@ class Stage:
         for figure in self.recent:
             if figure.noun == noun and (noun in ROLES or figure in self._in_play or not figure.name):
                 return figure
-        return self._sharing.get(noun) or _newcomer(noun)
+        titled = None if noun in STRANGERS else self._sharing.get(noun)  # "The old lady" need not be Lady Hale.
+        return titled or _newcomer(noun)
 
     def _latest(self, gender: Gender, besides: Figure | None) -> Figure:
         """Who "he" or "she" is. Where it could be either of two, it is a new figure with no name."""
-        fitting = [each for each in self.recent if each.gender in (gender, "") and each not in (besides, self.player)]
+        genders, ruled_out = (gender, ""), (besides, self.player)
+        fitting = [each for each in self.recent if each.gender in genders and each not in ruled_out]
         if not fitting:
             return besides if besides and besides.gender == gender else Figure(gender=gender)
         latest = fitting[0]

@@ -25,10 +25,11 @@ Context = tuple[Person, ...]  # The people who may be in some passages. A card t
 
 _MOST_PARAGRAPH_SENTENCES = 200  # Each speech is compared with the rest of its paragraph.
 _LONE_VOICE_SPEECHES = 3
+_GLANCE_BYTES = 50  # "Petra coughs." may only show a listener. Narration that dwells on somebody gives them the floor.
 _COLONS = (":", "：")
 _TAG_VERB = re.compile(rf" (?:{SAYS})\b|说[。，]|說[。，]|道[。，]|问[。，]|問[。，]")
 _LABEL = re.compile(rf"({NAME}|\w{{2,5}}(?=：))(?:: |：)(?=\S)")
-_CALLS_FIRST = re.compile(rf"({NAME}|\w{{2,4}})(?:[!?！？]|, (?!(?:the|an?|your|head) )|，(?!是))")
+_CALLS_FIRST = re.compile(rf"({NAME}|\w{{2,4}})(?:[!！]|, (?!(?:the|an?|your|head) )|，(?!是))")
 _CALLS_LAST = re.compile(rf", ({NAME})[.,!?]|，(\w{{2,4}})[。！？]")
 _NAME_IS = re.compile(
     rf"(?:I['’]m|I am|My name is|my name is|Name['’]s|name['’]s|Call me|call me) ({NAME})(?<!ish)(?<!ese)(?<!an)[.,!]"
@@ -37,7 +38,7 @@ _HAN_NAME_IS = re.compile(
     rf"(?:我是|我叫(?<![^，]..)|在下(?<!...)|鄙人|本人)(?:[^，。你]{{0,6}}的\w{{0,3}}?)?([{SURNAMES}]\w{{1,2}})[，。！]"
 )
 _BARE_NAME = re.compile(
-    rf"(?:\w{{2,3}}，|[^\x00-\u3000]{{2}})??([A-Z][a-z]++ [A-Z][a-z]++|[{SURNAMES}]\w{{2}})[.,!，。！]"
+    rf"(?:\w{{2,3}}，|[^\x00-\u3000]{{2}})??([A-Z][a-z]++ [A-Z][a-z]++|[{SURNAMES}]\w{{2}})[.,，。]"
 )
 
 
@@ -100,8 +101,9 @@ def _give_to_lone_voice(passages: Sequence[Passage], messages: list[list[_Line]]
 
 
 def _told(lines: list[_Line]) -> list[Sentence]:
-    fields = [(line.text, line.spoken, line.paragraph, line.speaker.label if line.speaker else "") for line in lines]
-    return list(map(Sentence._make, fields))
+    return [
+        Sentence(line.text, line.spoken, line.paragraph, line.speaker.label if line.speaker else "") for line in lines
+    ]
 
 
 def _paragraphs(lines: list[_Line], stage: Stage) -> list[_Paragraph]:
@@ -177,6 +179,8 @@ def _read_prose(paragraphs: list[_Paragraph], stage: Stage) -> None:
             speaker = None
             for start, speech in _speeches(paragraph):
                 speaker = _tagged(paragraph, start) or _acting(paragraph, start) or speaker
+                if not speaker and len(spoken) < len(paragraph) and has_han(paragraph[0].text):
+                    speaker = Figure()  # With no capitals, the action beside it may hide a name that we do not know.
                 if not speaker:
                     speaker = (
                         _answering(said, before, turns, stage) if said else _holding_the_floor(before, turns, stage)
@@ -241,9 +245,13 @@ def _acting(paragraph: _Paragraph, start: int) -> Figure | None:
     for line in (*reversed(paragraph[:start]), *paragraph[start:]):
         subjects = line.beat.subjects
         if subjects and not (line.text.endswith(_COLONS) and line in paragraph[start:]):
-            is_shared = subjects[-1].name and subjects[-1] is not subjects[0]  # "Odo starts, but Petra is faster."
-            return Figure() if is_shared else subjects[0]
+            return Figure() if _is_shared(subjects) else subjects[0]
     return None
+
+
+def _is_shared(subjects: Sequence[Figure]) -> bool:
+    """As in "Odo starts, but Petra is faster", after which either may speak."""
+    return len(subjects) > 1 and bool(subjects[-1].name) and subjects[-1] is not subjects[0]
 
 
 def _answering(said: list[_Line], before: _Paragraph, turns: list[Figure | None], stage: Stage) -> Figure | None:
@@ -253,29 +261,37 @@ def _answering(said: list[_Line], before: _Paragraph, turns: list[Figure | None]
         called = _addressed(line.text, stage)
         if called and called not in (last, stage.player):
             return called
-    if not stage.author or not last:
-        return None  # Among a narrator's many people, two turns do not tell whose the third is.
+    if not last:
+        return None
     voices = set(turns)
     if voices == {stage.author}:
         return None if before[-1].spoken else last
-    is_duet = len(voices - {None}) == 2 and stage.author in turns[-2:] and turns[-2] is not last
-    return turns[-2] if is_duet else None
+    if stage.author:
+        is_duet = len(voices - {None}) == 2 and stage.author in turns[-2:]
+    else:  # Among a narrator's many people, anybody could cut in unless the two have the scene to themselves.
+        is_duet = len(voices) == 2 and voices == stage.present()
+    return turns[-2] if is_duet and turns[-2] is not last else None
 
 
 def _holding_the_floor(before: _Paragraph, turns: list[Figure | None], stage: Stage) -> Figure | None:
     """Who speaks a paragraph that does not say, going by the narration before it and by who has spoken so far."""
     if not before:
-        return stage.author
+        return stage.spoken_to()
     last = turns[-1] if turns else None
     everybody = {figure for line in before for figure in (*line.beat.subjects, *line.beat.others)}
     subjects = [figure for line in before for figure in line.beat.subjects[:1] if figure is not stage.player]
     if not subjects:
         return last if len(set(turns)) == 1 and everybody <= {last, stage.player} else None
-    if subjects[-1] in (last, stage.author):
-        return subjects[-1]
-    # Once somebody else has spoken, the narration may be only a glance at a listener.
-    has_rival = bool(turns) and (last is None or bool(last.name))
-    return subjects[-1] if len(everybody) == 1 and before[-1].beat.subjects and not has_rival else None
+    subject = subjects[-1]
+    if subject in (last, stage.author):
+        return None if _is_shared(before[-1].beat.subjects) else subject
+    if everybody - {stage.player} != {subject} or not before[-1].beat.subjects:
+        return None
+    if not turns or (last and not last.name):
+        return subject
+    about = " ".join(line.text for line in before if line.beat.subjects)
+    is_named = not subject.name or subject in stage.named_in(about)
+    return subject if is_named and len(about.encode()) >= _GLANCE_BYTES else None
 
 
 def _addressed(speech: str, stage: Stage) -> Figure | None:
