@@ -161,7 +161,9 @@ def test_a_token_guards_every_route_and_never_reaches_the_provider(settings, mod
         assert client.chat(HELLO, {"Authorization": "Bearer wrong"}).status == 401
         client.chat(HELLO, {"Authorization": f"Bearer {TOKEN}", "Host": "proxy.example"})
         client.chat(HELLO, {"Authorization": "Bearer mine", "X-Chatcompact-Token": TOKEN})
-    assert [request.headers["authorization"] for request in model.requests] == ["Bearer house", "Bearer mine"]
+        client.chat(HELLO, {"Authorization": f"Bearer {TOKEN}", "Api-Key": TOKEN})  # As Azure's client sends a key.
+    keys = [request.headers["authorization"] for request in model.requests]
+    assert keys == ["Bearer house", "Bearer mine", "Bearer house"]
     assert TOKEN not in str(model.requests)
 
 

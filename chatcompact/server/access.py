@@ -45,10 +45,12 @@ class Access:
     def upstream_headers(self, headers: Mapping[str, str]) -> dict[str, str]:
         """The caller's own key goes on. The token never does."""
         passed = passed_on(headers)
-        if self.token and self._is_token(_bearer(headers)):
-            del passed["authorization"]
-            if self.upstream_key:
-                passed["authorization"] = f"Bearer {self.upstream_key}"
+        if not self.token:
+            return passed
+        # Some clients send their API key in two headers.
+        passed = {name: value for name, value in passed.items() if self.token not in value}
+        if self.upstream_key and self._is_token(_bearer(headers)):
+            passed["authorization"] = f"Bearer {self.upstream_key}"
         return passed
 
     def upstream_key_in(self, headers: Mapping[str, str]) -> str:
