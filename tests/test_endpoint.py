@@ -169,6 +169,16 @@ def test_a_hopeless_setting_stops_at_once_and_names_the_fix(server: FakeModel, r
     assert len(server.requests) == 1
 
 
+def test_an_account_that_was_topped_up_is_used_again(server: FakeModel, monkeypatch: pytest.MonkeyPatch) -> None:
+    server.play(error(402, "Insufficient Balance"))
+    model = at(server)
+    with pytest.raises(SummarizerError, match="top it up"):
+        model.summarize(FERRY)
+    now = time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: now() + client.REST_SECONDS)
+    assert model.summarize(FERRY).text
+
+
 @pytest.mark.parametrize(
     "outcome",
     [

@@ -46,7 +46,7 @@ class Compactors:
         return compactor
 
     def forget(self, caller: Caller) -> None:
-        """A summariser gives up on a key that is refused. After this, one that has been topped up is tried again."""
+        """A summariser rests after its key is refused. After this, a key that is topped up is tried at once."""
         with self._lock:
             if caller in self._by_caller:
                 self._by_caller.pop(caller).close()

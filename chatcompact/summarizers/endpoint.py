@@ -3,11 +3,12 @@
 Caching, running requests side by side, and standing in for a failure are left to the caller.
 """
 
+import time
 from dataclasses import replace
 
 from chatcompact.errors import SettingsError, SummarizerError
 from chatcompact.providers import servers
-from chatcompact.providers.client import Client, Transport
+from chatcompact.providers.client import REST_SECONDS, Client, Transport
 from chatcompact.providers.faults import Answer, Fault, NoAnswer
 from chatcompact.providers.usage import Usage
 from chatcompact.summarizers import prompts, replies
@@ -43,7 +44,8 @@ class Endpoint:
         # What one request finds out spares the later ones.
         self._refused: set[str] = set()
         self._thinks = False
-        self._fix: str | None = None
+        self._fix = ""  # What the user must change. Until `_hopeless_until`, it is raised without asking again.
+        self._hopeless_until = 0.0
 
     def messages(self, request: Request) -> list[dict[str, str]]:
         return prompts.messages_for(request, self.instructions)
@@ -79,7 +81,7 @@ class Endpoint:
     ) -> Answer | Fault:
         """Send the request, again without any parameter that the server refuses."""
         limit_tokens = prompts.limit_tokens(request)
-        while not self._fix:
+        while time.monotonic() >= self._hopeless_until:
             refused = self._refused.copy()
             wishes = servers.parameters(
                 self.server, self.model, limit_tokens=limit_tokens, refused=refused, room_to_think=room_to_think
@@ -88,12 +90,15 @@ class Endpoint:
             outcome = self._client.send("/chat/completions", body, deadline, billed)
             if isinstance(outcome, Answer):
                 return outcome
-            if newly_refused := outcome.refused(wishes) - refused:
+            newly_refused = outcome.refused(wishes) - refused
+            if newly_refused:
                 self._refused.update(newly_refused)
-            elif fix := outcome.fix(self.server, self.model):
-                self._fix = f"{fix} ({self._client.reason(outcome)})"
-            else:
+                continue
+            fix = outcome.fix(self.server, self.model)
+            if not fix:
                 return outcome
+            self._fix = f"{fix} ({self._client.reason(outcome)})"
+            self._hopeless_until = time.monotonic() + REST_SECONDS  # By then the account may have been topped up.
         raise SummarizerError(self._fix)
 
     def _failure(self, fault: Fault) -> Reply:
