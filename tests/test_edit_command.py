@@ -77,7 +77,8 @@ def test_forget_removes_edits_once_no_branch_has_them(chat, tmp_path, home):
     branch = write_chat(tmp_path / "branch.jsonl", ROWS + story_rows(4, seed=1))
     run("edit", chat, "--pin", "The zither is lost.")
     Compactor().compact(read_chat(branch))
-    assert "kept 1 pin" in run("cache", "forget", chat).stdout
+    # No variable may widen what is removed.
+    assert "kept 1 pin" in run("cache", "forget", chat, env={"CHATCOMPACT_BRANCHES": "1"}).stdout
     assert "zither" in Compactor().compact(read_chat(branch)).summary
     assert "removed 1 pin" in run("cache", "forget", branch).stdout
     assert not any(b"zither" in file.read_bytes() for file in home.rglob("*") if file.is_file())

@@ -65,7 +65,7 @@ _NOT_FOR = {
     "serve": {"dry_run"},
 }
 # What to do this once, which no variable or file may say.
-_ACTIONS = "next fresh undo notes correct file redo revert pin remove discard_damaged paths".split()
+_ACTIONS = "next fresh undo notes correct file redo revert pin remove discard_damaged branches paths".split()
 _SETTING_NAMES: set[str] = set()
 
 
