@@ -125,16 +125,11 @@ class Compactor:
         from chatcompact.pipeline import retelling
 
         with self._following(chat) as (followed, passing):
-            if fresh:
-                cut, carried, receipt = retelling.continuation(followed)
-                prompt = self.export(Chat(tuple(followed.timeline.messages[cut : followed.length]), carried=carried))
-                receipt.add(prompt.receipt)
-                chat_tokens = followed.timeline.offsets[followed.length]
-                prompt = replace(prompt, folded=cut, chat_tokens=chat_tokens, carried=carried, receipt=receipt)
-            else:
-                prompt = retelling.export(followed, passing)
-                self._count(prompt.receipt)
-            return _saved(prompt, followed.cache)[0] if save else prompt
+            prompt = self._fresh_export(followed, passing) if fresh else retelling.export(followed, passing)
+            if save:
+                prompt, _ = _saved(prompt, followed.cache)
+        self._count(prompt.receipt)
+        return prompt
 
     def play(self, chat: Messages, lengths: Iterable[int], *, overflow: bool = False) -> Iterator[Prompt]:
         """What `compact(chat[:n])` gives for each n in turn, in time linear in the chat's length."""
@@ -197,6 +192,18 @@ class Compactor:
                     self._chats.remove(followed)
                     return followed, shared_length
         return FollowedChat(self._shared, path, has_hidden_story=has_hidden_story), 0
+
+    def _fresh_export(self, followed: FollowedChat, passing: list[Passing]) -> Prompt:
+        from chatcompact.pipeline import retelling
+
+        cut, carried, receipt = retelling.continuation(followed)
+        new_chat = Chat(tuple(followed.timeline.messages[cut : followed.length]), carried=carried)
+        moved = [Passing(max(0, place - cut), message) for place, message in passing]
+        with self._following(new_chat) as (continued, _):
+            prompt = retelling.export(continued, moved)
+        receipt.add(prompt.receipt)
+        chat_tokens = followed.timeline.offsets[followed.length]
+        return replace(prompt, folded=cut, chat_tokens=chat_tokens, carried=carried, receipt=receipt)
 
     def _summarizer(self, background: bool, progress: "Progress | None") -> "Summarizer | None":
         if self.endpoint is None:

@@ -6,9 +6,11 @@ import re
 import pytest
 from helpers import CARAVAN, CASES, ESCORT, run, story_rows, write_chat
 
-from chatcompact import ChatCompactError, Compactor, read_chat
+from chatcompact import ChatCompactError, Compactor, Message, read_chat
 from chatcompact.formats.lorebook import lorebook
 from chatcompact.formats.markdown import markdown
+from chatcompact.providers.prices import Prices
+from chatcompact.replay.lifetime import lifetime_of
 
 ROWS = story_rows(161)
 
@@ -261,3 +263,13 @@ def test_other_formats_say_how_to_get_the_jsonl(tmp_path, text):
     (tmp_path / "chat").write_text(text)
     with pytest.raises(ChatCompactError, match="export as JSONL"):
         read_chat(tmp_path / "chat")
+
+
+def test_a_fresh_export_keeps_the_callers_own_text_and_counts_its_summaries():
+    story = [{"role": "user" if row["is_user"] else "assistant", "content": row["mes"]} for row in ROWS]
+    compactor = Compactor(budget=2048)
+    note = Message("system", "A note.", passing=True)
+    prompt = compactor.export([{"role": "system", "content": "The card."}, *story[:-1], note, story[-1]], fresh=True)
+    assert prompt.messages[0]["content"].startswith("The card.")
+    assert prompt.messages[-2:] == [{"role": "system", "content": "A note."}, story[-1]]
+    assert lifetime_of(compactor.store, Prices()).misses == prompt.receipt.summarizer_calls > 0
