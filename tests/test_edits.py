@@ -1,6 +1,7 @@
 """Pins and corrections last, stay with their own chat, and keep the budget."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from fake_model import error
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chatcompact import BudgetTooSmall, ChatCompactError, Compactor, read_chat
+from chatcompact.chat import Carried
 from chatcompact.errors import CacheError
 from chatcompact.pipeline import upkeep
 from chatcompact.pipeline.edit_book import EditBook
@@ -117,6 +119,29 @@ def test_a_pin_stays_when_all_that_it_was_made_on_is_hidden(chat):
     pin(chat(ROWS[:11]))
     Compactor().compact(chat(ROWS))
     assert PIN in Compactor().compact(chat(ROWS[60:], "later")).summary
+
+
+def test_a_removed_pin_does_not_return_when_the_beginning_is_hidden(chat):
+    id = pin(chat(ROWS[:11]))
+    with Compactor().editing(chat(ROWS[:15])) as editor:
+        editor.remove(id)
+    Compactor().compact(chat(ROWS))
+    assert PIN not in Compactor().compact(chat(ROWS[60:])).summary
+
+
+def test_a_carried_pin_is_not_said_to_be_removed_where_that_could_not_last(chat):
+    short = replace(chat(ROWS[:2]), carried=Carried(pins={"ab12": PIN}))
+    with pytest.raises(ChatCompactError, match="too short"), Compactor().editing(short) as editor:
+        editor.remove("ab12")
+
+
+def test_forget_leaves_no_record_of_what_was_removed(chat, home):
+    story = chat(ROWS[:41], "secret-name")
+    id = pin(story)
+    with Compactor().editing(story) as editor:
+        editor.remove(id)
+    upkeep.forget(open_store(None), [story])
+    assert [path for path in home.rglob("*") if path.is_file() and b"secret-name" in path.read_bytes()] == []
 
 
 @pytest.mark.parametrize("names", [False, True])
@@ -244,6 +269,15 @@ def test_redo_asks_again_and_a_failure_changes_nothing(chat, model):
         editor.redo(2)
     assert "harpsichord" in live.summarize(story).text
     assert len(model.requests) == 1
+
+
+def test_a_redo_that_was_never_sent_keeps_the_correction(chat, model):
+    story, compactor = chat(ROWS), Compactor(model="any", base_url=model.url)
+    correct(story, 2)
+    with pytest.raises(ChatCompactError, match="stays as it was"), compactor.editing(story) as editor:
+        compactor.close()
+        editor.redo(2)
+    assert FIX in Compactor().summarize(story).text
 
 
 @settings(max_examples=5)

@@ -126,7 +126,7 @@ class Editor:
         return texts[id]
 
     def require_identity(self) -> None:
-        """Refuse early, before anything is typed."""
+        """An edit could not follow a chat that has no replies to be known by."""
         if not self._identity.branch.replies:
             raise ChatError("the chat is too short to be told from others that open alike; play another turn first")
 
@@ -135,6 +135,7 @@ class Editor:
         return [each.edit.id for each in (*edits.corrections, *edits.overruled) if each.overlaps(messages)]
 
     def _remove(self, ids: Sequence[str]) -> None:
+        self.require_identity()
         removals = self._removals(ids, other_branches(self._chat.shared.store, self._identity.branch))
         self._change(lambda edits: edits.removing(removals))
 

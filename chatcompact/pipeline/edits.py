@@ -11,6 +11,7 @@ from chatcompact.chat import Carried
 from chatcompact.pipeline.identity import Branch, Identity
 
 _REPLIES_BETWEEN_RENEWALS = 32
+_RENEWAL_STEP = 4  # Every fourth reply is enough to know a chat by.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +42,8 @@ class Removal:
 class Edits:
     """Those of every chat in a cache."""
 
-    entries: Sequence[Edit] = ()  # Oldest first.
-    removals: Sequence[Removal] = ()
+    entries: list[Edit] = field(default_factory=list)  # Oldest first.
+    removals: list[Removal] = field(default_factory=list)
     unpinned: Sequence[str] = ()  # The ids of pins that 0.1.0 removed everywhere, which a file may still carry.
     revision: int = 0
 
@@ -58,6 +59,9 @@ class Edits:
 
     def erasing(self, ids: Collection[str]) -> "Edits":
         return replace(self, entries=[edit for edit in self.entries if edit.id not in ids])
+
+    def removed_in(self, chat: Branch) -> set[str]:
+        return {removal.id for removal in self.removals if removal.applies_to(chat)}.union(self.unpinned)
 
 
 class Correction(NamedTuple):
@@ -84,7 +88,7 @@ class ChatEdits:
 
 def edits_of(identity: Identity, edits: Edits, carried: Carried) -> ChatEdits:
     chat = identity.branch
-    removed = {removal.id for removal in edits.removals if removal.applies_to(chat)}.union(edits.unpinned)
+    removed = edits.removed_in(chat)
     own = {edit.id: edit for edit in _carried_edits(carried)}
     own |= {edit.id: edit for edit in edits.entries if chat.is_related(edit.made_in)}
     pins = {}
@@ -110,13 +114,15 @@ def edits_of(identity: Identity, edits: Edits, carried: Carried) -> ChatEdits:
 
 def renewed_pins(chat: Branch, edits: Edits) -> list[Edit]:
     """The chat's old pins with its newer replies added, so that they stay when its beginning is hidden or deleted."""
+    removed = edits.removed_in(chat)  # Renewed, these would outlast their removal.
     renewed = []
     for edit in edits.entries:
-        if not edit.covers and chat.is_related(edit.made_in):
-            newer = Branch(None, chat.replies[chat.shared_until(edit.made_in) :])
-            if len(newer.replies) >= _REPLIES_BETWEEN_RENEWALS:
-                replies = (*edit.made_in.replies, *newer.replies[::4])
-                renewed.append(replace(edit, made_in=Branch(edit.made_in.path, replies)))
+        if edit.covers or edit.id in removed or not chat.is_related(edit.made_in):
+            continue
+        newer = chat.replies[chat.shared_until(edit.made_in) :]
+        if len(newer) >= _REPLIES_BETWEEN_RENEWALS:
+            replies = (*edit.made_in.replies, *newer[::_RENEWAL_STEP])
+            renewed.append(replace(edit, made_in=Branch(edit.made_in.path, replies)))
     return renewed
 
 

@@ -44,7 +44,10 @@ def write_again(chat: FollowedChat, summarizer: PaidSummarizer, messages: range)
     for key in by_key:
         chat.cache.use(key, messages.start, messages.stop)
     chat.cache.save()
-    for reply in summarizer.ask(by_key, afresh=True).values():
+    replies = summarizer.ask(by_key, afresh=True)
+    if len(replies) < len(by_key):
+        return "the summariser was closed before the model was asked"
+    for reply in replies.values():
         if not reply.text:
             return reply.failure
     for chapter, former_key in chapters_to_note(chat, summarizer, 0, messages.stop, chat.length).items():

@@ -1,6 +1,7 @@
 """Verify, prune and forget. None of them touches an entry that another known state of any chat still uses."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from chatcompact.errors import ChatError
 from chatcompact.migration.edits import FormerMarks
 from chatcompact.pipeline.branches import belongs_to
 from chatcompact.pipeline.edit_book import EditBook
+from chatcompact.pipeline.edits import Edits
 from chatcompact.pipeline.following import identity_of
 from chatcompact.pipeline.identity import Branch
 from chatcompact.pipeline.manifests import LOCK, State, keys_of, read_manifests
@@ -99,20 +101,29 @@ def _last_known_as(unread: Branch, states: Iterable[State]) -> list[Branch]:
 def _forget_edits(
     store: Store, chats: Sequence[Branch], marks: Sequence[FormerMarks], own: Sequence[State], others: Sequence[State]
 ) -> tuple[int, int]:
+    """How many edits were erased, and how many of the chat's own stay because another state has them."""
     book = EditBook(store)
     had = {id for state in own for id in state.edits}
+    elsewhere = {id for state in others for id in state.edits}
+
+    def is_related(branch: Branch) -> bool:
+        return any(chat.is_related(branch) for chat in chats)
+
+    known = book.read()
     ids = set()
-    for edit in book.read().entries:
-        if (
-            edit.id in had
-            or (edit.former and any(each.made(edit.former) for each in marks))
-            or any(chat.is_related(edit.made_in) for chat in chats)
-        ):
+    for edit in known.entries:
+        is_former = edit.former and any(each.made(edit.former) for each in marks)
+        if edit.id in had or is_former or is_related(edit.made_in):
             ids.add(edit.id)
-    shared = ids.intersection(id for state in others for id in state.edits)
-    if ids - shared:
-        book.change(lambda edits: edits.erasing(ids - shared))
-    return len(ids - shared), len(shared & had)
+
+    def without_the_chat(edits: Edits) -> Edits:
+        # A removal holds the name of the file that it was made in.
+        removals = [each for each in edits.removals if each.id in elsewhere or not is_related(each.branch)]
+        return replace(edits.erasing(ids - elsewhere), removals=removals)
+
+    if without_the_chat(known) != known:
+        book.change(without_the_chat)
+    return len(ids - elsewhere), len(ids & elsewhere & had)
 
 
 def _split(states: Sequence[State], test: Callable[[State], bool]) -> tuple[list[State], list[State]]:
