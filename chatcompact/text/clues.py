@@ -28,7 +28,6 @@ HE, SHE = "m", "f"  # The pronoun that follows it.
 AUTHOR = ""
 FIRST_PERSON, NARRATES = "i", "t"
 
-_OPENING_CHARACTERS = 300
 _LONGEST_READ = 30_000  # Characters. Anything longer is a pasted book, whose people are not the chat's.
 
 UPPER, LOWER = "A-ZÀ-ÖØ-ÞА-ЯЁ", "a-zß-öø-žа-яё"
@@ -86,7 +85,7 @@ _HAN_HUMAN_VERB = re.compile(
     r"：[“「]|: \"|.{0,3}?(?:[说說道问問][：。，]|笑[了着道]|"
     r"[叹嘆]了?[口气]|[点摇]了?[点摇]?头|[抬低]起?头|皱|[愣怔哼瞪瞥]了|想了想|看了|[说說]着)"
 )
-_OPENING_PRONOUN = re.compile(r"[\n*（](He(?= )|She(?= )|[他她](?!们))")
+_OPENING_PRONOUN = re.compile(r"\n[*（]?(He(?= )|She(?= )|[他她](?!们))")
 _OWN_NARRATION = ("*I ", "\nI ", '" I ', "” I ", "*我", "\n我", "”我", "」我", "（我")
 # Each choice starts with its letter, so that the engine can skip to it.
 FIRST_PERSON_WORD = re.compile(r"I(?<!\w.)\b|My\b|m(?<!\w.)[ye]\b|我")
@@ -229,14 +228,13 @@ def _manner(text: str, clues: Clues) -> str:
     if any(mark in text for mark in _OWN_NARRATION):
         return FIRST_PERSON
     if SPEAKS in "".join(clues.values()) or (len(text) > 200 and ("\nYou " in text or "\n你" in text)):
-        return NARRATES + _usual_pronoun(text)
-    return _usual_pronoun(text)
+        return NARRATES + _first_pronoun(text)
+    return _first_pronoun(text)
 
 
-def _usual_pronoun(text: str) -> str:
-    """The one that opens more narration early in a message. On a character's card, that is theirs."""
-    openers = _OPENING_PRONOUN.findall(text, 0, _OPENING_CHARACTERS)
-    lead = 2 * (openers.count("He") + openers.count("他")) - len(openers)
-    if not lead:
+def _first_pronoun(text: str) -> str:
+    """The first to open a paragraph. On a character's card, that is mostly theirs."""
+    found = _OPENING_PRONOUN.search(text)
+    if not found:
         return ""
-    return HE if lead > 0 else SHE
+    return HE if found[1] in ("He", "他") else SHE

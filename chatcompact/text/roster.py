@@ -95,7 +95,8 @@ class Roster:
                 for word in _words(name):
                     self._sharing[word].add(name)
         if due and len(self._known[-1]) < _MOST_NAMES:
-            self._review_author(author, role)
+            if len(self._sightings[f"@{author}"]) in _REVIEWED_AT or author in due:
+                self._review_author(author, role)
             for name in sorted(due, key=len, reverse=True)[:100]:
                 if not name.startswith("@"):
                     self._review(name)

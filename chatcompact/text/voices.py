@@ -121,6 +121,9 @@ def _paragraphs(lines: list[_Line], stage: Stage) -> list[_Paragraph]:
             first.text, first.spoken = first.text[label.end() :], True
             _give(paragraph, stage.figures[label[1]])
             continue
+        if len(paragraph) <= _MOST_PARAGRAPH_SENTENCES:
+            paragraphs.append(paragraph)
+            continue
         for start in range(0, len(paragraph), _MOST_PARAGRAPH_SENTENCES):
             paragraphs.append(paragraph[start : start + _MOST_PARAGRAPH_SENTENCES])
     return paragraphs
@@ -176,17 +179,12 @@ def _read_prose(paragraphs: list[_Paragraph], stage: Stage) -> None:
         is_answer = said and (paragraph[0].spoken or paragraph[0].text[0].islower())
         spoken = _read_narration(paragraph, stage, besides=turns[-1] if is_answer else None)
         if spoken:
-            speaker = None
-            for start, speech in _speeches(paragraph):
-                speaker = _tagged(paragraph, start) or _acting(paragraph, start) or speaker
-                if not speaker and len(spoken) < len(paragraph) and has_han(paragraph[0].text):
-                    speaker = Figure()  # With no capitals, the action beside it may hide a name that we do not know.
-                if not speaker:
-                    speaker = (
-                        _answering(said, before, turns, stage) if said else _holding_the_floor(before, turns, stage)
-                    )
-                for line in speech:
-                    line.speaker = speaker
+            if len(spoken) < len(paragraph):
+                _give_by_narration(paragraph)
+            if not spoken[0].speaker:
+                speaker = _answering(said, before, turns, stage) if said else _holding_the_floor(before, turns, stage)
+                for line in spoken:
+                    line.speaker = line.speaker or speaker
             _heed_names(spoken, stage)
             last = spoken[-1].speaker
             turns.append(last)
@@ -209,6 +207,16 @@ def _read_narration(paragraph: _Paragraph, stage: Stage, *, besides: Figure | No
         if stage.author and FIRST_PERSON_WORD.search(line.text):
             line.speaker = stage.author
     return spoken
+
+
+def _give_by_narration(paragraph: _Paragraph) -> None:
+    """By the tags and actions beside each speech."""
+    # Chinese has no capitals, so an action that seems to be nobody's may hide a name that we do not know.
+    speaker = Figure() if has_han(paragraph[0].text) else None
+    for start, speech in _speeches(paragraph):
+        speaker = _tagged(paragraph, start) or _acting(paragraph, start) or speaker
+        for line in speech:
+            line.speaker = speaker
 
 
 def _speeches(paragraph: _Paragraph) -> Iterator[tuple[int, list[_Line]]]:
