@@ -162,8 +162,8 @@ class Roster:
             return clue.PROPER in tally + fuller and evidence >= 3
         if any(name[:size] in self._known[-1] for size in (2, 3)):
             return False  # A name and the first character of its verb.
-        if tally.rstrip(clue.HE + clue.SHE) in (clue.ACTS, clue.BESIDE_SPEECH, clue.SPEAKS):
-            return False  # Seen once, it does not show where it ends.
+        if tally in (clue.BESIDE_SPEECH, clue.SPEAKS) or tally.rstrip(clue.HE + clue.SHE) == clue.ACTS:
+            return False  # One such sighting does not show where a name ends.
         if name[0] in SURNAMES + "老小阿" and len(name) < 4:
             given = sum(character in GIVEN_NAMES for character in name[1:])
             evidence += 2 + 2 * given + 2 * (clue.BESIDE_SPEECH in tally)
