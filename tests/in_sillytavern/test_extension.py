@@ -110,14 +110,19 @@ def test_a_long_chat_is_played_past_two_folds_and_never_changed(app, model, play
     assert len(model.requests) == turns  # Nothing was spent on notes.
 
 
-def test_memory_follows_swipes_hiding_deletions_and_edits(app, model, play):
+def test_memory_follows_swipes_continues_hiding_deletions_and_edits(app, model, play):
     rows = play()
+    model.replies = cycle(["Aye."])
     app.send("Where is mark30x?")
     assert "mark30x" in panel(app).locator(".chatcompact-recalled").inner_text()
     assert contents(model.requests[0])[-1].count("mark30x") == 2
 
     app.page.evaluate("async () => { await st().swipe.right() }")
     assert model.requests[1]["messages"] == model.requests[0]["messages"]
+
+    for kind in ("continue", "impersonate"):
+        app.page.evaluate("async kind => { await st().generate(kind) }", kind)
+        assert memory_in(model.requests.pop()) == memory_in(model.requests[0])
 
     app.command("/hide 0-9 | /hide 101 | /cut 99-100")
     app.page.evaluate("st().chat.slice(0, 60).forEach(row => { row.mes = row.mes.replaceAll('coppers', 'groats') })")

@@ -26,8 +26,11 @@ export function memorySection() {
 }
 
 export function recalledSection() {
-    const recalled = box('chatcompact-recalled');
-    drawOn(['view'], () => fill(recalled, shown.view?.recalled || hint(t`Nothing.`)));
+    const recalled = box('');
+    drawOn(['view'], () => {
+        const text = shown.view?.recalled;
+        fill(recalled, text ? box('chatcompact-recalled', text) : hint(t`Nothing.`));
+    });
     return section(t`Recalled for your last message`, recalled);
 }
 
@@ -88,6 +91,12 @@ async function edit(scene, line) {
         }
     }
 
-    const choice = await dialog(content, { okButton: t`Save`, cancelButton: t`Cancel`, customButtons }, save);
+    function onOpen() {
+        const start = Math.max(0, chapter.text.indexOf(line));
+        text.setSelectionRange(start, start);
+        text.focus();
+    }
+
+    const choice = await dialog(content, { okButton: t`Save`, cancelButton: t`Cancel`, customButtons, onOpen }, save);
     await (choice === Choice.JUMP ? jumpTo(chapter.message) : refresh());
 }
