@@ -338,6 +338,9 @@ def test_a_send_goes_ahead_when_python_is_killed_and_the_next_is_compacted(app, 
 
     app.send("Two.")
     assert memory_in(model.requests[2]).startswith(MEMORY)
+    with app.page.expect_request("**/chatcompact/compact") as asked:
+        app.send("Three.")
+    assert len(asked.value.post_data_json["rows"]) <= 3  # The new process has the rest.
 
 
 def test_a_send_does_not_wait_for_a_python_that_is_slow(app, model, play, tavern_server):
@@ -353,10 +356,10 @@ def test_a_send_does_not_wait_for_a_python_that_is_slow(app, model, play, tavern
 
 
 def test_only_a_logged_in_page_is_answered_and_each_user_has_their_own_memory(app, play, tavern_server):
-    play()
+    rows = play()
     with app.page.expect_request("**/chatcompact/compact") as asked:
         app.send("One.")
-    chat = asked.value.post_data_json
+    chat = asked.value.post_data_json | {"rows": rows, "earlier_rows": {"id": "", "kept": 0}}
     app.post("/api/plugins/chatcompact/correct", chat | {"chapter": 1, "text": "A secret."})
     assert "A secret." in app.post("/api/plugins/chatcompact/compact", chat)
     assert app.page.request.post(asked.value.url, data=chat).status == 403  # As from another site: cookie, no token.

@@ -1,10 +1,9 @@
 // Before each send: ask Python for the prompt, and shape SillyTavern's copy of the chat to match.
 // The saved chat is never touched, and on any failure the send goes ahead as it would without the extension.
 
-import { describeChat } from './chat.js';
+import { askAboutChat } from './chat.js';
 import { placeMemory } from './memory.js';
 import { allowedSummarizer, fetchNotes } from './notes.js';
-import { ask } from './python.js';
 import { chatState, isOn, show } from './state.js';
 import { reasonOf, t, tavern, warn } from './tavern.js';
 import { watchSend } from './watching.js';
@@ -27,14 +26,13 @@ export async function intercept(messages, _contextSize, _abort, type) {
     try {
         const state = chatState();
         const rows = tavern().chat.slice(0, type === 'swipe' ? -1 : undefined);
-        const chat = await describeChat(rows);
-        const view = await ask('compact', { ...chat, spend: Boolean(allowedSummarizer()) }, patience);
+        const view = await askAboutChat('compact', { spend: Boolean(allowedSummarizer()) }, { rows, signal: patience });
         const { folded, tail } = split(messages, rows, view);
 
         messages.splice(0, messages.length, ...folded, ...tail);
         placeMemory(view);
         state.room_tokens = view.room_tokens;
-        watchSend({ view, tail: tail.map((message) => message.mes), sizes: chat.sizes });
+        watchSend({ view, tail: tail.map((message) => message.mes) });
         show({ view, error: '' });
         fetchNotes();
     } catch (failure) {

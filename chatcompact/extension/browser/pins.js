@@ -1,8 +1,7 @@
 // Pins: from the panel, from /pin, and from a button on each message. They live in the chat's metadata.
 
-import { describeChat } from './chat.js';
+import { askAboutChat } from './chat.js';
 import { box, button, dialog, element, fill, hint, section } from './dom.js';
-import { ask } from './python.js';
 import { drawOn, shown } from './state.js';
 import { NAME, t, tavern } from './tavern.js';
 import { refresh } from './viewing.js';
@@ -78,7 +77,7 @@ async function changePins(action, details) {
     if (!chatId) {
         throw new Error(t`Open a chat first.`);
     }
-    const carried = await ask(action, { ...(await describeChat()), ...details });
+    const carried = await askAboutChat(action, details);
     chatMetadata[NAME] = { ...chatMetadata[NAME], carried };
     await saveMetadata();
     await refresh();

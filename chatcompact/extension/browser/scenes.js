@@ -1,9 +1,8 @@
 // The panel's memory, as it is sent, and the dialog in which a chapter's notes are corrected, redone or reverted.
 
-import { describeChat } from './chat.js';
+import { askAboutChat } from './chat.js';
 import { box, button, dialog, element, fill, hint, section } from './dom.js';
 import { allowedSummarizer, fetchNotes } from './notes.js';
-import { ask } from './python.js';
 import { drawOn, shown } from './state.js';
 import { t, tavern } from './tavern.js';
 import { refresh } from './viewing.js';
@@ -64,7 +63,7 @@ function jumpTo(number) {
  * @param {string} line
  */
 async function edit(scene, line) {
-    const chapter = await ask('chapter', { ...(await describeChat()), scene, line });
+    const chapter = await askAboutChat('chapter', { scene, line });
     const text = element('textarea', { className: 'text_pole', rows: 14, value: chapter.text });
     const content = box(
         'chatcompact-dialog',
@@ -80,13 +79,13 @@ async function edit(scene, line) {
 
     /** @param {number} choice */
     async function save(choice) {
-        const request = { ...(await describeChat()), chapter: chapter.number };
+        const request = { chapter: chapter.number };
         if (choice === Choice.SAVE && text.value !== chapter.text) {
-            await ask('correct', { ...request, text: text.value });
+            await askAboutChat('correct', { ...request, text: text.value });
         } else if (choice === Choice.REVERT) {
-            await ask('revert', request);
+            await askAboutChat('revert', request);
         } else if (choice === Choice.REDO) {
-            await ask('redo', request);
+            await askAboutChat('redo', request);
             fetchNotes().then(refresh);
         }
     }

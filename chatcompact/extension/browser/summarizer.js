@@ -1,10 +1,9 @@
 // Choosing who writes the notes. Nothing is spent until the player has seen the cost and agreed.
 
-import { describeChat } from './chat.js';
+import { askAboutChat } from './chat.js';
 import { CURRENT, modelOf, profiles, stillReaches } from './connections.js';
 import { attempt, box, button, caution, element, figure, fill, hint, money, section } from './dom.js';
 import { fetchNotes } from './notes.js';
-import { ask } from './python.js';
 import { drawOn, isOn, saveSettings, settings, shown } from './state.js';
 import { NAME, on, t } from './tavern.js';
 import { refresh } from './viewing.js';
@@ -91,7 +90,7 @@ async function drawOffer() {
 async function use(summarizer) {
     saveSettings({ summarizer, offered: true });
     await drawChoices();
-    await ask('compact', { ...(await describeChat()), spend: true });
+    await askAboutChat('compact', { spend: true });
     await fetchNotes();
     await refresh();
 }
@@ -107,7 +106,7 @@ function candidateFor(connection) {
 
 /** @param {Summarizer} summarizer */
 async function costOf(summarizer) {
-    const { calls, cost_usd } = await ask('estimate', { ...(await describeChat()), summarizer });
+    const { calls, cost_usd } = await askAboutChat('estimate', { summarizer });
     if (!calls) {
         return t`There is nothing to catch up on in this chat.`;
     }

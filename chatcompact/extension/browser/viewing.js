@@ -1,9 +1,8 @@
 // Keeping the panel, and the mark where the tail starts, true to the open chat between sends. Looking spends nothing.
 
-import { describeChat } from './chat.js';
+import { askAboutChat } from './chat.js';
 import { element } from './dom.js';
 import { placeMemory } from './memory.js';
-import { ask } from './python.js';
 import { drawOn, isOn, show, shown } from './state.js';
 import { isGenerating, on, reasonOf, t } from './tavern.js';
 
@@ -14,7 +13,7 @@ export async function refresh() {
     /** @type {Partial<typeof shown>} */
     let found = { view: null, error: '' };
     try {
-        found.view = isOn() ? await ask('compact', { ...(await describeChat()), spend: false }) : null;
+        found.view = isOn() ? await askAboutChat('compact', { spend: false }) : null;
     } catch (failure) {
         found = { view: null, error: reasonOf(failure) };
     }

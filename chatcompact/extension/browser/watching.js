@@ -1,5 +1,6 @@
 // After each send: tell Python what really went out, and what the provider said that it used.
 
+import { sizesOf } from './chat.js';
 import { currentModel } from './connections.js';
 import { BEFORE_HISTORY } from './memory.js';
 import { ask } from './python.js';
@@ -7,7 +8,7 @@ import { chatState, show, shown } from './state.js';
 import { Position, on, presetPrompts, t, tavern } from './tavern.js';
 
 /**
- * @typedef {{view: View, tail: string[], sizes: Json}} Send
+ * @typedef {{view: View, tail: string[]}} Send
  * @typedef {{kind: 'note' | 'lore', name: string, text: string}} Part The player's text that may move, or come and go.
  */
 
@@ -35,10 +36,9 @@ export function followSends() {
     on('WORLD_INFO_ACTIVATED', (/** @type {Json[]} */ entries) => (lore = entries));
     on('GENERATE_AFTER_DATA', (/** @type {Json} */ request, /** @type {boolean} */ dryRun) => {
         if (building && !dryRun) {
-            const send = building;
-            const sent = describeSend(send, request.prompt ?? request.input);
+            const sent = describeSend(building, request.prompt ?? request.input);
             building = null;
-            awaitsReply = (reply) => report(sent, send.sizes, reply).catch(console.warn);
+            awaitsReply = (reply) => report(sent, reply).catch(console.warn);
         }
     });
 
@@ -109,15 +109,15 @@ function injectionName(key) {
 
 /**
  * @param {ReturnType<typeof describeSend>} sent
- * @param {Json} sizes
  * @param {Promise<string>} reply
  */
-async function report(sent, sizes, reply) {
+async function report(sent, reply) {
     const state = chatState();
     const before = previous;
     previous = sent;
     const usage = (await reply).split('\n').filter((line) => USAGE_LINE.test(line));
     const text_tokens = await tavern().getTokenCountAsync(sent.messages.join('\n'));
+    const sizes = await sizesOf();
     state.record = await ask('report', { record: state.record, sent, previous: before, sizes, text_tokens, usage });
     if (state === chatState()) {
         show({ view: shown.view });

@@ -1,6 +1,6 @@
 """What the extension may ask, for one SillyTavern user. extension/types.d.ts has the shape of each answer.
 
-The page sends the whole chat each time, so a process that has just been started knows all that it needs.
+Each request brings the chat and the settings, so a process that has just been started needs nothing more.
 """
 
 import secrets
@@ -14,6 +14,7 @@ from chatcompact.formats.bookkeeping import KEY, object_at
 from chatcompact.providers.prices import Prices
 from chatcompact.server.extension.compactors import Compactors
 from chatcompact.server.extension.connection import Summarizer
+from chatcompact.server.extension.known_rows import FORGOTTEN, KnownRows
 from chatcompact.server.extension.pipe import Json
 from chatcompact.server.extension.playing import chat_of, header_of, settings_of
 from chatcompact.server.extension.record import Record, saved_usd, usage_in
@@ -33,6 +34,7 @@ class Api:
         self._prices = Prices(prices)
         self._offline = Compactors(Compactor)
         self._writers: dict[Summarizer, Writer] = {}
+        self._known_rows = KnownRows()
         self._lock = threading.Lock()
 
     def answer(self, action: str, body: Json) -> object:
@@ -51,6 +53,10 @@ class Api:
         }
         if action not in actions:
             raise SettingsError('the extension is of another version; run "chatcompact install" again')
+        if "earlier_rows" in body:
+            body = body | {"rows": self._known_rows.whole(body)}
+            if body["rows"] is None:
+                return FORGOTTEN
         return actions[action](body)
 
     def _compact(self, body: Json) -> Json:
