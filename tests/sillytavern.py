@@ -192,6 +192,7 @@ class Tavern:
         with self.page.expect_response("**/text-completions/status"):
             self.page.evaluate("() => { $('#api_button_textgenerationwebui').trigger('click') }")
         self.page.wait_for_function("st().onlineStatus !== 'no_connection'")
+        self.page.evaluate("() => { $('#amount_gen').val(16).trigger('input') }")
         self.page.evaluate("tokens => { $('#max_context').val(tokens).trigger('input') }", context_tokens)
 
     def allow(self, url):

@@ -113,9 +113,9 @@ def test_a_long_chat_is_played_past_two_folds_and_never_changed(app, model, play
 def test_memory_follows_swipes_continues_hiding_deletions_and_edits(app, model, play):
     rows = play()
     model.replies = cycle(["Aye."])
-    app.send("Where is mark30x?")
-    assert "mark30x" in panel(app).locator(".chatcompact-recalled").inner_text()
-    assert contents(model.requests[0])[-1].count("mark30x") == 2
+    app.send("Do you remember the sign that read mark30x?")
+    recalled = panel(app).locator(".chatcompact-recalled").inner_text()
+    assert "#30 " in recalled and contents(model.requests[0])[-1].startswith(recalled)
 
     app.page.evaluate("async () => { await st().swipe.right() }")
     assert model.requests[1]["messages"] == model.requests[0]["messages"]
@@ -129,7 +129,7 @@ def test_memory_follows_swipes_continues_hiding_deletions_and_edits(app, model, 
     app.send("Onward.")
     sent = "\n".join(contents(model.requests[2]))
     assert "\n#10-" in sent and "groats" in memory_in(model.requests[2])
-    assert rows[98]["mes"] in sent and "mark100x" not in sent and "Where is" not in sent
+    assert rows[98]["mes"] in sent and "mark100x" not in sent and "Do you remember" not in sent
 
 
 def test_claude_gets_requests_that_extend_each_other_and_its_figures_are_shown(app, model, play):
@@ -211,6 +211,26 @@ def test_notes_come_through_a_profile_once_agreed_and_the_command_line_has_them(
         panel(app).get_by_text("bought the mark0x sign").click()
         app.page.click("dialog[open] >> text=Redo")
         panel(app).get_by_text("Petra sold the ledger.").wait_for()
+
+
+def test_notes_can_come_from_claude_or_from_a_text_completion_server(app, play):
+    def written_through(label, note):
+        panel(app).locator("select").select_option(label=label)
+        panel(app).get_by_role("button", name=f"Use {label.partition(': ')[2]}").click()
+        panel(app).get_by_text(note).first.wait_for()
+
+    with FakeModel() as writer:
+        app.connect(writer.url, source="claude", claude_model="claude-haiku-4-5")
+        profile = {"id": "local", "name": "small", "api": "llamacpp", "api-url": writer.url, "model": "small"}
+        app.page.evaluate("profile => st().extensionSettings.connectionManager.profiles.push(profile)", profile)
+        play()
+        writer.respond = lambda body: {"content": [{"type": "text", "text": "Orrin lost the kettle."}]}
+        written_through("Current connection: claude-haiku-4-5", "Orrin lost the kettle.")
+        assert "keeps the lighthouse" not in str(writer.requests) and writer.requests[0].path == "/v1/messages"
+
+        writer.respond = lambda body: {"content": "Orrin found the kettle."}
+        written_through("Profile: small", "Orrin found the kettle.")
+        assert "The sign reads" in writer.requests[-1].body["prompt"]
 
 
 def test_the_current_connection_is_offered_and_is_not_used_once_it_reaches_another_model(app, play):

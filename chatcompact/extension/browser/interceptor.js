@@ -33,12 +33,12 @@ export async function intercept(messages, _contextSize, _abort, type) {
         placeMemory(view);
         state.room_tokens = view.room_tokens;
         watchSend({ view, tail: tail.map((message) => message.mes) });
-        show({ view, error: '' });
+        show({ view, error: '', recalled: view.recalled });
         fetchNotes();
     } catch (failure) {
         placeMemory(null);
         const error = patience.aborted ? t`the Python side did not answer in time` : reasonOf(failure);
-        show({ view: null, error });
+        show({ view: null, error, recalled: '' });
         warn(t`This message was sent without compacting: ${error}`);
     }
 }

@@ -27,7 +27,7 @@ export function memorySection() {
 export function recalledSection() {
     const recalled = box('');
     drawOn(['view'], () => {
-        const text = shown.view?.recalled;
+        const text = shown.recalled ?? shown.view?.recalled;
         fill(recalled, text ? box('chatcompact-recalled', text) : hint(t`Nothing.`));
     });
     return section(t`Recalled for your last message`, recalled);

@@ -14,6 +14,8 @@ export const shown = {
     /** @type {View | null} */
     view: null,
     error: '',
+    /** @type {string | null} In the last send. A later view lacks it if the reply brought a fold. */
+    recalled: null,
     progress: NO_PROGRESS,
 };
 

@@ -25,7 +25,7 @@ export async function refresh() {
 export function followChat() {
     on('CHAT_CHANGED', () => {
         placeMemory(null);
-        show({ view: null, error: '' });
+        show({ view: null, error: '', recalled: null });
         refresh();
     });
     for (const event of ['MESSAGE_UPDATED', 'MESSAGE_DELETED']) {
