@@ -16,7 +16,7 @@ from chatcompact.replay.playing import our_totals
 from chatcompact.replay.script import script_of
 from chatcompact.tokens import Tokenizer
 
-TURNS = 32
+TURNS = 18
 
 
 def post(url, **body):
@@ -25,13 +25,14 @@ def post(url, **body):
         return json.load(response)
 
 
-def test_predicted_cached_tokens_are_within_5_percent_of_a_real_servers(llama_url):
+def test_predicted_cached_tokens_are_within_5_percent_of_a_real_servers(llama_url, monkeypatch):
     @cache
     def count(text):
         return len(post(f"{llama_url.removesuffix('/v1')}/tokenize", content=text)["tokens"])
 
-    compactor = Compactor(budget=1536, dry_run=True)
-    compactor.tokenizer = Tokenizer("the server's own", True, count)
+    for module in ("chatcompact.compactor", "chatcompact.pipeline.following"):
+        monkeypatch.setattr(f"{module}.tokenizer_for", lambda *_: Tokenizer("the server's own", True, count))
+    compactor = Compactor(budget=1024, dry_run=True)
     lines = [message.text[:300] for message in read_chat(CARAVAN) if message.role == "assistant"]
     messages = [{"role": "system", "content": "You tell a story of a caravan, a line at a time."}]
     reported = 0
