@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from chatcompact.chat import Carried, Chat, Message, Passing, split_passing, whole_characters
+from chatcompact.chat import Chat, Message, Passing, split_passing, whole_characters
 from chatcompact.errors import SettingsError, needing_extra
 from chatcompact.formats.openai import messages_from
 from chatcompact.formats.sillytavern import as_sent
+from chatcompact.memory.timeline import common_start
 from chatcompact.memory.volumes import Spread
 from chatcompact.pipeline.edit_book import EditBook
 from chatcompact.pipeline.following import FollowedChat, Shared, message_sizes, path_of
@@ -90,8 +91,11 @@ class Compactor:
         """
         with self._following(chat, next_message) as (followed, passing):
             prompt = prompt_for(followed, passing, overflow=overflow)
-            prompt, is_new = _saved(prompt, followed.cache) if save else (prompt, False)
-        self._count(prompt.receipt, saved_tokens=prompt.chat_tokens - prompt.tokens if is_new else 0)
+            is_new = False
+            if save:
+                prompt, is_new = _saved(prompt, followed.cache)
+        saved_tokens = prompt.chat_tokens - prompt.tokens if is_new else 0  # A rerun saves nothing more.
+        self._count(prompt.receipt, saved_tokens=saved_tokens)
         return prompt
 
     async def acompact(self, chat: Messages, *, next_message: str | None = None) -> Prompt:
@@ -135,6 +139,7 @@ class Compactor:
         """What `compact(chat[:n])` gives for each n in turn, in time linear in the chat's length."""
         with self._following(chat) as (followed, passing):
             for length in lengths:
+                # A length counts passing messages too, and `number` of them come before this one.
                 within = [each for number, each in enumerate(passing) if each.place + number < length]
                 followed.turn_to(length - len(within))
                 yield prompt_for(followed, within, overflow=overflow)
@@ -162,9 +167,7 @@ class Compactor:
         self, chat: Messages, next_message: str | None = None
     ) -> Iterator[tuple[FollowedChat, list[Passing]]]:
         """Lend the followed chat that knows most of this one, brought up to date, to one caller."""
-        if not isinstance(chat, Chat):
-            listed = tuple(messages_from(chat))
-            chat = Chat(listed, carried=next((message.carried for message in listed if message.carried), Carried()))
+        chat = _as_chat(chat)
         unsent = [] if next_message is None else [_said_next(chat, next_message)]
         messages, passing = split_passing([*chat, *unsent])
         followed, shared_length = self._borrow(chat, messages)
@@ -180,13 +183,16 @@ class Compactor:
             self._chats = [*kept, followed]
 
     def _borrow(self, chat: Chat, messages: list[Message]) -> tuple[FollowedChat, int]:
-        """A file is followed on its own, since its manifest must hear of every entry that it uses."""
+        """A followed chat for these messages, and how many of them it has already.
+
+        A file is followed on its own, since its manifest must hear of every entry that it uses.
+        """
         path, has_hidden_story = path_of(chat), bool(chat.hidden_story)
         with self._lock:
             for followed in reversed(self._chats):
                 if (followed.path, followed.has_hidden_story) != (path, has_hidden_story):
                     continue
-                shared_length = followed.timeline.shared_length(messages)
+                shared_length = common_start(messages, followed.timeline.messages)
                 # Two chats that only open alike would take it from each other on every turn.
                 if shared_length == len(messages) or 2 * shared_length >= len(followed.timeline.messages):
                     self._chats.remove(followed)
@@ -251,12 +257,24 @@ def _endpoint(settings: Settings, api_key: str | None) -> "Endpoint | None":
 
 
 def _saved(prompt: Prompt, cache: "ChatCache") -> tuple[Prompt, bool]:
-    """The prompt with its files, and whether it is new. A rerun saves no tokens."""
+    """The prompt with its files, and whether it is new."""
     summary_file, _ = cache.file("memory_file", prompt.summary.encode(), ".txt")
     prompt_file, is_new = cache.file("prompt_file", orjson.dumps(prompt.messages), ".json")
     return replace(prompt, summary_file=summary_file, prompt_file=prompt_file), is_new
 
 
+def _as_chat(chat: Messages) -> Chat:
+    if isinstance(chat, Chat):
+        return chat
+    messages = tuple(messages_from(chat))
+    for message in messages:
+        if message.carried:
+            return Chat(messages, carried=message.carried)
+    return Chat(messages)
+
+
 def _said_next(chat: Chat, text: str) -> Message:
     message = Message("user", whole_characters(text), chat.user_name, chat[-1].position + 1 if chat else 0)
-    return message if chat and chat[-1].original else as_sent(message, chat.user_name, chat.character_name)
+    if chat and chat[-1].original:  # Macros are SillyTavern's, and mean nothing among a caller's own dicts.
+        return message
+    return as_sent(message, chat.user_name, chat.character_name)

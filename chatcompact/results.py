@@ -67,9 +67,7 @@ class Prompt:
     advice: str = ""  # On a budget that is too small for this chat's messages.
     summary_file: Path | None = None
     prompt_file: Path | None = None
-    carried: Carried = field(
-        default_factory=Carried
-    )  # From `export`: what the written chat must hold besides its messages.
+    carried: Carried = field(default_factory=Carried)  # From `export`: what the written chat must hold too.
 
     @property
     def recall_tokens(self) -> int:

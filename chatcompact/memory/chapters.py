@@ -8,7 +8,7 @@ their chapter, so where the cuts fall is a released format.
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence, Set
 from hashlib import sha256
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 from zlib import crc32
 
@@ -20,6 +20,8 @@ MIN_BYTES = 4500
 SPREAD_BYTES = 2000  # How far past the minimum the average chapter runs.
 LATE_BYTES = 8500  # From here a chapter may end anywhere, not only before the user's turn.
 MAX_BYTES = 14000
+
+ChapterPlace = tuple[int, int, str]  # Start, stop and id.
 
 
 class Passage(NamedTuple):
@@ -36,6 +38,11 @@ class Chapter(NamedTuple):
     stop: int  # The parts of a message that is larger than a chapter share one range.
     id: str
     passages: tuple[Passage, ...]
+
+    @property
+    def place(self) -> ChapterPlace:
+        """Tells it from any other chapter of its chat, and is quicker to look up."""
+        return self.start, self.stop, self.id
 
     @property
     def transcript(self) -> str:
@@ -68,6 +75,11 @@ class Chapters:
         """Where the chapter that holds a message starts."""
         return self.ends[bisect_right(self.ends, max(0, index)) - 1]
 
+    def ranges(self, length: int) -> list[range]:
+        """The messages of each chapter, among the first `length`."""
+        starts = [end for end in self.ends if end < length]
+        return [range(start, stop) for start, stop in pairwise([*starts, length])]
+
     def between(self, start: int, stop: int) -> list[Chapter]:
         """From a chapter's start to any message. If that is not a chapter's end, the last is a chapter so far."""
         chapters: list[Chapter] = []
@@ -83,7 +95,7 @@ class Chapters:
     def outside(self, taken: Set[int], start: int, stop: int) -> list[Chapter]:
         """Like `between`, without some messages. Each run that is left of a chapter is a chapter of its own."""
         chapters: list[Chapter] = []
-        for (first, last), parts in groupby(self.between(start, stop), lambda chapter: chapter[:2]):
+        for (first, last), parts in groupby(self.between(start, stop), lambda each: (each.start, each.stop)):
             if taken.isdisjoint(range(first, last)):
                 chapters += parts
                 continue
@@ -106,22 +118,32 @@ class Chapters:
 
     def _parts(self, start: int, stop: int) -> list[Chapter]:
         passages = self.passages[start:stop]
-        whole = self._offsets[stop] - self._offsets[start] <= MAX_BYTES
-        return [Chapter(start, stop, _name(part), tuple(part)) for part in ([passages] if whole else _split(passages))]
+        if self._offsets[stop] - self._offsets[start] <= MAX_BYTES:
+            return [Chapter(start, stop, _name(passages), tuple(passages))]
+        return [Chapter(start, stop, _name([part]), (part,)) for part in _split(passages)]
 
 
 def _name(passages: Sequence[Passage]) -> str:
-    return sha256(orjson.dumps([passage[:3] for passage in passages])).hexdigest()[:16]
+    story = [(passage.speaker, passage.role, passage.text) for passage in passages]
+    return sha256(orjson.dumps(story)).hexdigest()[:16]
 
 
-def _split(passages: Sequence[Passage]) -> Iterator[list[Passage]]:
-    """Split at the last paragraph, sentence or word that fits, and lose nothing."""
+def _split(passages: Sequence[Passage]) -> Iterator[Passage]:
+    """Into parts that each fit a chapter, losing nothing."""
     for passage in passages:
         text, start = passage.text, 0
         while start < len(text):
             piece = text[start : start + LATE_BYTES].encode()[:LATE_BYTES].decode(errors="ignore")
             if start + len(piece) < len(text):
-                ends = (piece.rfind(mark, len(piece) // 2) + len(mark) for mark in ("\n", ". ", "。", " "))
-                piece = piece[: next((end for end in ends if end > len(piece) // 2), None)]
+                piece = _up_to_last_break(piece)
             start += len(piece)
-            yield [passage._replace(text=piece)]
+            yield passage._replace(text=piece)
+
+
+def _up_to_last_break(piece: str) -> str:
+    """Up to its last paragraph, sentence or word, if one ends in its second half."""
+    for mark in ("\n", ". ", "。", " "):
+        found = piece.rfind(mark, len(piece) // 2)
+        if found >= 0:
+            return piece[: found + len(mark)]
+    return piece

@@ -33,7 +33,7 @@ class Block(NamedTuple):
     start: int
     stop: int
     tokens: int
-    fresh: bool = False
+    fresh: bool = False  # Its notes have not been merged yet.
 
 
 def extended(old: Sequence[Block], new: Sequence[Block], ceiling: int, size: Size) -> tuple[Block, ...]:

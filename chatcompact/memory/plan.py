@@ -82,7 +82,7 @@ class Plan:
         self.limits = limits
         self._timeline = timeline
         self._folds = [self._fold(Fold(), at=0, cut=0, covered=0) if limits.carried_tokens else Fold()]
-        self._planned = 0
+        self._planned = 0  # `_folds` holds every fold up to a chat of this length.
 
     def rewind(self, length: int) -> None:
         self._planned = min(self._planned, max(0, length - 1))
@@ -106,10 +106,9 @@ class Plan:
     def whole(self, length: int) -> Fold:
         """A fold that leaves no tail, for a summary."""
         memory = self._shares(length).memory
-        steady = (
-            memory if memory < _SCARCE_BUDGET_TOKENS else memory - memory % 256
-        )  # So that a rerun finds its blocks.
-        return self._told_up_to(length, at=length, tokens=steady + self.limits.correction_tokens)
+        if memory >= _SCARCE_BUDGET_TOKENS:
+            memory -= memory % 256  # Rounded, so that a chat that has grown a little finds its stored blocks.
+        return self._told_up_to(length, at=length, tokens=memory + self.limits.correction_tokens)
 
     def exported(self, length: int) -> Fold:
         """A fold now, even if the chat fits, for a program that will not ask again. It has no recall."""
@@ -122,10 +121,9 @@ class Plan:
     def by_chapter(self, length: int) -> Fold:
         """A fold that holds each chapter's notes in full, whatever the budget."""
         blocks = [Block(CARRIED, 0, sys.maxsize)] if self.limits.carried_tokens else []
-        ends = [end for end in self._timeline.chapters.ends if end < length]
-        for start, stop in pairwise([*ends, length]):
-            tokens = int(self._size(start, stop) * _CHAPTER_DENSITY)
-            blocks.append(Block(start, stop, max(_LEAST_CHAPTER_TOKENS, tokens)))
+        for chapter in self._timeline.chapters.ranges(length):
+            tokens = int(self._size(chapter.start, chapter.stop) * _CHAPTER_DENSITY)
+            blocks.append(Block(chapter.start, chapter.stop, max(_LEAST_CHAPTER_TOKENS, tokens)))
         return Fold(
             at=length,
             cut=length,
@@ -152,6 +150,7 @@ class Plan:
         return (self._free_tokens() - sum(self._shares(length))) / self._timeline.turn_tokens(length)
 
     def _step(self, last: Fold, at: int) -> Fold:
+        """A new fold if the chat needs one at this length, or else the last."""
         limits = self.limits
         too_many = limits.trigger_messages is not None and at - last.cut > limits.trigger_messages
         too_long = self._timeline.size(last.at, at) > last.growth_tokens
@@ -230,20 +229,16 @@ class Plan:
         return replace(squeezed, blocks=(block,), correction_tokens=0, now_tokens=now, memory_tokens=left - recall)
 
     def _laid_out(self, last: Fold, covered: int, at: int, ceiling: int) -> tuple[Block, ...]:
-        if not last.blocks and self.limits.carried_tokens:
-            return (Block(CARRIED, 0, min(ceiling, self.limits.carried_tokens), self.limits.carried_tokens <= ceiling),)
-        closed = self._timeline.chapters.start_of(min(covered, at - 1))
+        carried, chapters = self.limits.carried_tokens, self._timeline.chapters
+        if carried and not last.blocks:
+            return (Block(CARRIED, 0, min(ceiling, carried), fresh=carried <= ceiling),)
+        closed = chapters.start_of(min(covered, at - 1))
         # Half a chapter gets a block of its own, since the next fold replaces it.
-        old = [
-            block
-            for block in last.blocks
-            if block.stop <= closed and self._timeline.chapters.start_of(block.stop) == block.stop
-        ]
-        new = [
-            fresh_block(start, stop, old, self._size, paid_notes=self.limits.paid_notes)
-            for start, stop in pairwise([old[-1].stop if old else 0, closed, covered])
-            if start < stop
-        ]
+        old = [block for block in last.blocks if block.stop <= closed and chapters.start_of(block.stop) == block.stop]
+        new = []
+        for start, stop in pairwise([old[-1].stop if old else 0, closed, covered]):
+            if start < stop:
+                new.append(fresh_block(start, stop, old, self._size, paid_notes=self.limits.paid_notes))
         return extended(old, new, ceiling, self._size)
 
     def _told_up_to(self, cut: int, *, at: int, tokens: int) -> Fold:
@@ -285,12 +280,14 @@ class Plan:
         return max(TURNS_BETWEEN_FOLDS * turn, isqrt(2 * turn * kept_tokens * self.limits.miss_price))
 
     def _scene_tokens(self) -> int:
+        """How much of the scene being played a fold leaves in the tail, if the budget has room to spare."""
         return min(_MOST_SCENE_TOKENS, (self.limits.budget_tokens - _SCARCE_BUDGET_TOKENS) // 8)
 
     def _free_tokens(self) -> int:
         return max(1, self.limits.budget_tokens - self.limits.pin_tokens - self.limits.correction_tokens)
 
     def _request_before(self, cut: int, at: int) -> int | None:
+        """The user's last message, if it is before the cut and tools have been called since."""
         tools_at_work = False
         for index in reversed(range(at)):
             role = self._timeline.messages[index].role

@@ -1,7 +1,11 @@
 """A chat's messages with their sizes and chapters. What it says of the first n never depends on a later one."""
 
+from typing import TypeVar
+
 from chatcompact.chat import Message
 from chatcompact.memory.chapters import Chapters, Passage
+
+T = TypeVar("T")
 
 
 class Timeline:
@@ -30,15 +34,16 @@ class Timeline:
         """The first and last of some messages, as SillyTavern numbers them."""
         return self.messages[start].position, self.messages[stop - 1].position
 
-    def shared_length(self, messages: list[Message]) -> int:
-        """How many messages at the start are the same. Comparing slices keeps the work out of Python."""
-        low, high = 0, min(len(messages), len(self.messages))
-        if messages[:1] != self.messages[:1]:
-            return 0
-        while low < high:
-            middle = high - (high - low) // 8
-            if messages[low:middle] == self.messages[low:middle]:
-                low = middle
-            else:
-                high = middle - 1
-        return low
+
+def common_start(one: list[T], other: list[T]) -> int:
+    """How many items at the start are the same. Comparing slices keeps the work out of Python."""
+    if one[:1] != other[:1]:
+        return 0
+    low, high = 0, min(len(one), len(other))
+    while low < high:
+        middle = high - (high - low) // 8  # Near the end, which is where a chat changes.
+        if one[low:middle] == other[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
+    return low

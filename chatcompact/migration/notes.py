@@ -3,7 +3,7 @@
 from collections.abc import Sequence, Set
 
 from chatcompact.chat import Message
-from chatcompact.memory.chapters import Chapter, Chapters
+from chatcompact.memory.chapters import Chapter, ChapterPlace, Chapters
 from chatcompact.migration.story import extend_story
 from chatcompact.migration.summaries import notes_key
 from chatcompact.summarizers.paid import Summarizer
@@ -13,7 +13,7 @@ class FormerNotes:
     def __init__(self, summarizer: Summarizer) -> None:
         self._summarizer = summarizer
         self._story = Chapters()
-        self._keys: dict[tuple[int, int, str], str] = {}  # Empty where nothing is stored.
+        self._keys: dict[ChapterPlace, str] = {}  # Empty where nothing is stored.
 
     def follow(self, messages: Sequence[Message]) -> None:
         extend_story(self._story, messages)
@@ -34,8 +34,8 @@ class FormerNotes:
         return {chapter: self._key(chapter) for chapter in chapters if self._key(chapter)}
 
     def _key(self, chapter: Chapter) -> str:
-        if chapter[:3] not in self._keys:
+        if chapter.place not in self._keys:
             key = notes_key(self._summarizer.endpoint, self._story, chapter)
             reply = self._summarizer.stored(key)
-            self._keys[chapter[:3]] = key if reply and reply.text else ""
-        return self._keys[chapter[:3]]
+            self._keys[chapter.place] = key if reply and reply.text else ""
+        return self._keys[chapter.place]

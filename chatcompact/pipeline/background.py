@@ -18,10 +18,10 @@ from chatcompact.pipeline.chapter_notes import scene_from_json
 from chatcompact.pipeline.following import FollowedChat
 from chatcompact.pipeline.manifests import ChatCache
 from chatcompact.pipeline.model_notes import chapters_to_note, merged_blocks, order_for
-from chatcompact.pipeline.writing import Order, fill, written
+from chatcompact.pipeline.writing import Order, fill_orders, written
 from chatcompact.results import Receipt
 from chatcompact.store.base import key_for
-from chatcompact.summarizers.paid import Background, Summarizer
+from chatcompact.summarizers.paid import Background, Job, Summarizer
 from chatcompact.tokens import Count
 
 _CATCHING_UP_SHARE = 0.25  # Of the chapters.
@@ -36,8 +36,9 @@ def build_without_waiting(chat: FollowedChat, fold: Fold, background: Background
     if not built.is_provisional:
         return built, "", None
     if not stored:
-        *scenes, last = *built.memory.carried, *built.memory.scenes, Scene(0, 0, (), (), stand_in=True)
-        stored = orjson.dumps([*scenes, last._replace(now=built.memory.now)], default=list)
+        # A last scene with no notes keeps *now*, and marks the memory as provisional when it is read back.
+        last = Scene(0, 0, (), (), built.memory.now, stand_in=True)
+        stored = orjson.dumps([*built.memory.carried, *built.memory.scenes, last], default=list)
         store.write(key, stored)
     chat.cache.replace("held", [key])
     # Half a chapter is never paid for here, since the next fold has the whole of it.
@@ -47,7 +48,9 @@ def build_without_waiting(chat: FollowedChat, fold: Fold, background: Background
     blocks = [block for block in with_room_for_corrections(chat, fold) if block.stop <= closed]
     is_catching_up = len(orders) > _CATCHING_UP_SHARE * len(built.chapter_scenes)
     job = partial(_complete, built.chapter_scenes, orders, blocks, fold, chat.count, chat.cache.as_of_now())
-    background.later(chat, partial(_then_release, job, chat.cache, key) if is_catching_up else job)
+    if is_catching_up:
+        job = partial(_then_release, job, chat.cache, key)
+    background.later(chat, job)
     return built, key, stored
 
 
@@ -62,11 +65,11 @@ def order_ahead(chat: FollowedChat, background: Background) -> None:
 
 def _orders(chat: FollowedChat, summarizer: Summarizer, start: int, stop: int) -> list[Order]:
     chapters = chapters_to_note(chat, summarizer, start, stop, chat.length)
-    return [order_for(chat, chapter, key) for chapter, key in chapters.items() if chapter[:3] not in chat.written]
+    return [order_for(chat, chapter, key) for chapter, key in chapters.items() if chapter.place not in chat.written]
 
 
 def _write_ahead(orders: Sequence[Order], cache: ChatCache, summarizer: Summarizer) -> Receipt:
-    _, receipt = fill(orders, summarizer, cache)
+    _, receipt = fill_orders(orders, summarizer, cache)
     cache.save()
     return receipt
 
@@ -81,7 +84,7 @@ def _complete(
     summarizer: Summarizer,
 ) -> Receipt:
     """Get the chapters' notes that a fold lacks, and then its arcs."""
-    texts, receipt = fill(orders, summarizer, cache)
+    texts, receipt = fill_orders(orders, summarizer, cache)
     made = {order.scene.sources: written(order, text) for order, text in zip(orders, texts, strict=True) if text}
     scenes = [made.get(scene.sources, scene) if scene.stand_in else scene for scene in scenes]
     rejected = {(each.first, each.last) for each in receipt.stand_ins if each.rejected}
@@ -89,12 +92,14 @@ def _complete(
     awaited = [scene.start for scene in scenes if scene.stand_in and scene.numbers not in rejected]
     settled = [block for block in blocks if not any(block.start <= start < block.stop for start in awaited)]
     if whole_if_they_fit(scenes, fold.notes_tokens, count) is None:
-        receipt.add(merged_blocks(scenes, settled, count, summarizer, cache)[1])
+        _, merging = merged_blocks(scenes, settled, count, summarizer, cache)
+        receipt.add(merging)
     cache.save()
     return receipt
 
 
-def _then_release(job: partial[Receipt], cache: ChatCache, held_key: str, summarizer: Summarizer) -> Receipt:
+def _then_release(job: Job, cache: ChatCache, held_key: str, summarizer: Summarizer) -> Receipt:
+    """If most of the job succeeds, delete the held memory, so that the next turn builds a better one."""
     receipt = job(summarizer)
     if len(receipt.stand_ins) < receipt.summarizer_calls + receipt.cache_hits:
         cache.store.delete(held_key)
@@ -104,8 +109,7 @@ def _then_release(job: partial[Receipt], cache: ChatCache, held_key: str, summar
 def _held_key(chat: FollowedChat, fold: Fold, summarizer: Summarizer) -> str:
     endpoint = summarizer.endpoint
     shaped_by = endpoint.server.identity, endpoint.model, endpoint.instructions, chat.shared.tokenizer.name
-    chapters = [
-        (chapter.id, chat.timeline.numbers(*chapter[:2])) for chapter in chat.timeline.chapters.between(0, fold.covered)
-    ]
+    covered = chat.timeline.chapters.between(0, fold.covered)
+    chapters = [(chapter.id, chat.timeline.numbers(chapter.start, chapter.stop)) for chapter in covered]
     edits = chat.shared.book.read().revision, chat.edits.ids, chat.carried.scenes
     return key_for("free", "held", shaped_by, fold.blocks, fold.memory_tokens, chapters, edits)

@@ -12,7 +12,13 @@ from chatcompact.memory.layout import Block
 from chatcompact.memory.notes import CARRIED, Memory, Scene
 from chatcompact.memory.plan import Fold
 from chatcompact.memory.rendering import memory_tokens, summary_text
-from chatcompact.pipeline.chapter_notes import most_chapters, offline_scenes, scene_from_json, with_given
+from chatcompact.pipeline.chapter_notes import (
+    correction_scenes,
+    most_chapters,
+    offline_scenes,
+    scene_from_json,
+    with_carried_and_corrections,
+)
 from chatcompact.pipeline.edits import set_aside_notice
 from chatcompact.pipeline.following import FollowedChat
 from chatcompact.results import Receipt
@@ -44,9 +50,10 @@ def build_memory(chat: FollowedChat, fold: Fold, slot: str, held: Sequence[Scene
         from chatcompact.pipeline.model_notes import model_blocks, model_scenes
 
         chapter_scenes, receipt = model_scenes(chat, summarizer, blocks[0].start, fold.covered, fold.at)
-        whole = held or whole_if_they_fit(chapter_scenes, fold.notes_tokens, chat.count)
-        scenes, merging = (whole, Receipt()) if whole else model_blocks(chat, summarizer, chapter_scenes, blocks)
-        receipt.add(merging)
+        scenes = held or whole_if_they_fit(chapter_scenes, fold.notes_tokens, chat.count) or ()
+        if not scenes:
+            scenes, merging = model_blocks(chat, summarizer, chapter_scenes, blocks)
+            receipt.add(merging)
     memory, tokens = _within_its_room(chat, fold, _memory(chat, fold, scenes))
     receipt.notices += _notices(chat, memory, fold)
     is_provisional = summarizer is not None and summarizer.tries_again and any(scene.stand_in for scene in scenes)
@@ -56,10 +63,12 @@ def build_memory(chat: FollowedChat, fold: Fold, slot: str, held: Sequence[Scene
 def with_room_for_corrections(chat: FollowedChat, fold: Fold) -> list[Block]:
     """Hand the tokens that are set aside for the user's own notes to the blocks that hold them."""
     left = fold.correction_tokens
+    if not left:
+        return list(fold.blocks)
     blocks = []
     for block in fold.blocks:
-        given = with_given(chat, block.start, block.stop, ()) if left else ()
-        extra = min(left, sum(scene_tokens(scene, chat.count) for scene in given if scene.is_correction))
+        scenes = with_carried_and_corrections(chat, block.start, block.stop)
+        extra = min(left, sum(scene_tokens(scene, chat.count) for scene in scenes if scene.is_correction))
         left -= extra
         blocks.append(block._replace(tokens=block.tokens + extra))
     return blocks
@@ -88,10 +97,11 @@ def _offline_block(chat: FollowedChat, block: Block, slot: str) -> tuple[list[Sc
             hits = min(len(chapters), most_chapters(block.tokens))
             return list(map(scene_from_json, orjson.loads(stored))), Receipt(cache_hits=hits)
     scenes, receipt = offline_scenes(chat, block.start, block.stop, block.tokens)
-    is_given = all(scene.is_correction or scene.start == CARRIED for scene in scenes)
-    draft = (is_given and whole_if_they_fit(scenes, block.tokens, chat.count)) or fitted(
-        scenes, block.tokens, chat.count
-    )
+    draft = None
+    if all(scene.is_correction or scene.start == CARRIED for scene in scenes):
+        draft = whole_if_they_fit(scenes, block.tokens, chat.count)
+    if not draft:
+        draft = fitted(scenes, block.tokens, chat.count)
     if key:
         chat.cache.store.write(key, orjson.dumps(draft, default=list))
     return draft, receipt
@@ -101,10 +111,10 @@ def _draft_key(chat: FollowedChat, block: Block) -> str:
     """Who speaks in a chapter can hang on any chapter before it."""
     chapters = [chapter.id for chapter in chat.timeline.chapters.between(0, block.stop)]
     numbers = [message.position for message in chat.timeline.messages[max(0, block.start) : block.stop]]
-    given = with_given(chat, block.start, block.stop, ())
+    unsummarised = with_carried_and_corrections(chat, block.start, block.stop)
     corrected = [(each.messages.start, each.messages.stop) for each in chat.edits.corrections]
     versions = offline.VERSION, selecting.VERSION, chat.shared.tokenizer.name
-    return key_for("free", "draft", versions, block, chapters, numbers, given, corrected)
+    return key_for("free", "draft", versions, block, chapters, numbers, unsummarised, corrected)
 
 
 def _memory(chat: FollowedChat, fold: Fold, scenes: Sequence[Scene]) -> Memory:
@@ -147,7 +157,7 @@ def _notices(chat: FollowedChat, memory: Memory, fold: Fold) -> list[str]:
         return notices
     kept = {scene.start: scene.notes for scene in memory.scenes if scene.is_correction}
     ids = {each.messages.start: each.edit.id for each in chat.edits.corrections}
-    for scene in with_given(chat, max(0, fold.blocks[0].start), fold.cut, ()):
+    for scene in correction_scenes(chat, fold.blocks[0].start, fold.cut):
         if scene.stop <= fold.cut and kept.get(scene.start) != scene.notes:
             notices.append(
                 f"correction {ids[scene.start]} does not fit in memory whole; shorten it, or raise the budget"

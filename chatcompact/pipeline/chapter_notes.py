@@ -31,7 +31,7 @@ def offline_scenes(chat: FollowedChat, start: int, stop: int, allowance_tokens: 
     if len(chapters) > most:
         chapters = _most_promising(chat, chapters, most)
     scenes, receipt = quoted_scenes(chat, chapters)
-    return with_given(chat, start, stop, scenes), receipt
+    return with_carried_and_corrections(chat, start, stop, scenes), receipt
 
 
 def most_chapters(allowance_tokens: int) -> int:
@@ -78,19 +78,22 @@ def _noted(jobs: Sequence[tuple[Chapter, Context]]) -> list[bytes]:
     return [orjson.dumps(offline.take_notes(chapter, context), default=list) for chapter, context in jobs]
 
 
-def with_given(chat: FollowedChat, start: int, stop: int, scenes: Iterable[Scene]) -> list[Scene]:
-    """The scenes in order among those that no summariser writes: the carried ones, and corrections."""
-    given = [scene for scene in correction_scenes(chat) if start <= scene.start < stop]
+def with_carried_and_corrections(
+    chat: FollowedChat, start: int, stop: int, scenes: Iterable[Scene] = ()
+) -> list[Scene]:
+    """The scenes in order, among those of this range that no summariser writes."""
     carried = chat.carried.scenes if start == CARRIED else ()
-    return [*carried, *sorted([*scenes, *given], key=lambda scene: scene.start)]
+    return [*carried, *sorted([*scenes, *correction_scenes(chat, start, stop)], key=lambda scene: scene.start)]
 
 
-def correction_scenes(chat: FollowedChat) -> list[Scene]:
+def correction_scenes(chat: FollowedChat, start: int, stop: int) -> list[Scene]:
+    """Those that start in this range."""
     scenes = []
     for edit, messages in chat.edits.corrections:
-        notes, now = written_notes(edit.text, KEPT_WEIGHT)
-        numbers = chat.timeline.numbers(messages.start, messages.stop)
-        scenes.append(Scene(messages.start, messages.stop, (), notes, now, numbers=numbers))
+        if start <= messages.start < stop:
+            notes, now = written_notes(edit.text, KEPT_WEIGHT)
+            numbers = chat.timeline.numbers(messages.start, messages.stop)
+            scenes.append(Scene(messages.start, messages.stop, (), notes, now, numbers=numbers))
     return scenes
 
 

@@ -34,7 +34,8 @@ class EditBook:
         """With `redraft`, every `Compactor` on this cache builds its memory again on its next call."""
         with self._store.lock(_KEY):
             edits = self._parsed(self._store.read(_KEY))
-            self._write(orjson.dumps(asdict(replace(change(edits), revision=edits.revision + redraft))))
+            revision = edits.revision + 1 if redraft else edits.revision
+            self._write(orjson.dumps(asdict(replace(change(edits), revision=revision))))
 
     def mend(self, *, discard: bool = False) -> Literal["restored", "discarded"] | None:
         """Restore either copy from the other. If both are damaged, `discard` starts again with no edits."""

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from chatcompact.chat import Carried, whole_characters
@@ -21,15 +20,15 @@ from chatcompact.results import Receipt
 if TYPE_CHECKING:
     from chatcompact.summarizers.paid import PaidSummarizer
 
-_MESSAGES_AFTER = 6  # A chat that holds replies from after a correction's messages should hear that those changed.
+# A correction is tied to this many messages after its own, so that a chat that has those is told if it is set aside.
+_MESSAGES_AFTER = 6
 
 
 class Editor:
     """Chapters are numbered from 1. Every change shows at once, here and to every `Compactor` on the cache."""
 
     def __init__(self, chat: FollowedChat, summarizer: "PaidSummarizer | None") -> None:
-        ends = [end for end in chat.timeline.chapters.ends if end < chat.length]
-        self.chapters = [range(start, stop) for start, stop in pairwise([*ends, chat.length])]
+        self.chapters = chat.timeline.chapters.ranges(chat.length)
         self.passages = chat.timeline.chapters.passages
         self.receipt = Receipt(notices=list(map(set_aside_notice, chat.edits.set_aside)))
         self._chat = chat
@@ -102,7 +101,7 @@ class Editor:
         failure = write_again(self._chat, self._summarizer, self._messages(number))
         if failure:
             raise ChatError(f"chapter {number} stays as it was: {failure}")
-        self._change(lambda edits: edits)
+        self._change(lambda edits: edits)  # A new revision, so that every `Compactor` drops the old notes.
         return self.revert(number)
 
     def pin(self, text: str) -> str:

@@ -11,7 +11,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from chatcompact.chat import Carried, Chat, Message, split_passing, whole_characters
-from chatcompact.memory.chapters import Chapters, Passage
+from chatcompact.memory.chapters import ChapterPlace, Chapters, Passage
 from chatcompact.memory.fitting import scene_tokens
 from chatcompact.memory.layout import Block
 from chatcompact.memory.notes import Memory, Scene
@@ -35,10 +35,9 @@ if TYPE_CHECKING:
     from chatcompact.recall.meaning import Meaning
     from chatcompact.summarizers.paid import Background, Summarizer
 
-ChapterPlace = tuple[int, int, str]  # Start, stop and id.
-
 _BYTES_PER_CHARACTER = 8  # About what story takes, with its sentences, speakers and index.
 _HEADING_TOKENS = 10  # Of a correction's scene.
+_LOOK_BACK_MESSAGES = 19  # For the reply before, whose status block a reply may repeat.
 _MESSAGES_BETWEEN_SEARCHES = 20  # For 0.1.0's edits, whose messages the chat may not have had last time.
 
 
@@ -60,7 +59,7 @@ class Shared:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class FoldMemory:
     """The memory and recall of one fold."""
 
     fold: Fold
@@ -68,8 +67,11 @@ class Standing:
     tokens: int
     recall: Recall
     notices: Sequence[str]
-    held_key: str = ""  # Where it is stored, if it holds stand-ins for summaries that are on their way.
-    held: bytes | None = None  # What was stored there. Another `Compactor` may since have put better in its place.
+    held_key: str  # Where it is stored, if it holds stand-ins for summaries that are on their way.
+    held: bytes | None  # What was stored there. Another `Compactor` may since have put better in its place.
+
+    def holds_for(self, fold: Fold, store: Store) -> bool:
+        return self.fold == fold and (not self.held_key or store.read(self.held_key) == self.held)
 
 
 class FollowedChat:
@@ -83,22 +85,22 @@ class FollowedChat:
         reading = [has_hidden_story, *map(sorted, shared.tags)]
         itself = weakref.proxy(self)  # With no cycle, a chat that is let go frees its memory at once.
         self.cache = ChatCache(shared.store, lambda: itself._stored_identity(), reading, shared.spread)
-        self.cast = Cast(self.timeline.chapters, self.cache.volume)
-        self.index = Index(self.timeline.chapters.passages, self.cast, self.cache.volume)
+        self.cast = Cast(self.timeline.chapters, self.cache.volume_results)
+        self.index = Index(self.timeline.chapters.passages, self.cast, self.cache.volume_results)
         self.meaning = shared.meaning(self.timeline.chapters, self.cache) if shared.meaning else None
         self.count = lru_cache(maxsize=4096)(shared.tokenizer.count)  # Most scenes outlive a fold.
         self.recount = Recounter(shared.tokenizer)
         self.plan = Plan(shared.limits, self.timeline)
         self.carried = Carried()
         self.edits = ChatEdits()
-        self.standing: Standing | None = None
-        self.drafts: dict[Block, list[Scene]] = {}
+        self.fold_memory: FoldMemory | None = None
+        self.drafts: dict[Block, list[Scene]] = {}  # What each block of the last memory held.
         self.written: dict[ChapterPlace, Scene] = {}  # A model's notes.
         self.ordered = 0  # The chapters up to this message have been sent to be summarised in the background.
         self._former_notes: FormerNotes | None = None
         self._fingerprints = Fingerprints()
         self._book = Edits()
-        self._stored_length = 0
+        self._stored_length = 0  # How many messages the user's own copy has: all but an unsent one.
         self._next_search = 0
 
     def follow(self, messages: Sequence[Message], shared_length: int, carried: Carried, *, unsent: int = 0) -> None:
@@ -115,7 +117,7 @@ class FollowedChat:
         if book.entries:
             book = self._brought_up_to_date(book)
         if (book.revision, carried) != (self._book.revision, self.carried):
-            self.carried, self.standing = carried, None
+            self.carried, self.fold_memory = carried, None
             self.drafts, self.written, self._former_notes = {}, {}, None
             self._replan()
         self._book = book
@@ -127,7 +129,7 @@ class FollowedChat:
         if self._book.entries or self.carried.pins or self.carried.corrections:
             edits = edits_of(self.identity(length), self._book, self.carried)
         if edits != self.edits:
-            self.edits, self.standing, self.drafts = edits, None, {}
+            self.edits, self.fold_memory, self.drafts = edits, None, {}
             self.cache.use_edits(edits.ids)
             self._replan()
 
@@ -155,7 +157,7 @@ class FollowedChat:
         messages = [*self.timeline.messages, *new]
         name = f"sizes {self.shared.tokenizer.name}"
         texts = [message.content + message.beside for message in new]
-        sizes = chain.from_iterable(by_volume(self.cache.volume, name, start, texts, self.shared.sizes))
+        sizes = chain.from_iterable(by_volume(self.cache.volume_results, name, start, texts, self.shared.sizes))
         for index, size in enumerate(sizes, start):
             message = messages[index]
             self.timeline.append(message, _passage(messages, index, self.shared.tags), size + message.media_tokens)
@@ -173,10 +175,11 @@ class FollowedChat:
         self.written = {place: scene for place, scene in self.written.items() if scene.stop <= length}
         if self._former_notes:
             self._former_notes.rewind(length)
-        self.ordered = self.ordered if self.ordered < length else 0
+        if self.ordered >= length:
+            self.ordered = 0
         self._next_search = 0
-        if self.standing and self.standing.fold.at > length:
-            self.standing = None
+        if self.fold_memory and self.fold_memory.fold.at > length:
+            self.fold_memory = None
 
     def _replan(self) -> None:
         """What no summariser writes comes off the budget first, so that it has room however long the chat is."""
@@ -196,6 +199,7 @@ class FollowedChat:
             self.plan = Plan(limits, self.timeline)
 
     def _brought_up_to_date(self, book: Edits) -> Edits:
+        """The edits, once this chat's old pins are renewed and those that 0.1.0 made in it are adopted."""
         chat = self._stored_identity().branch
         if renewed_pins(chat, book):
             self.shared.book.change(lambda edits: edits.replacing(renewed_pins(chat, edits)), redraft=False)
@@ -230,7 +234,7 @@ def path_of(chat: Chat) -> str | None:
 
 def _passage(messages: Sequence[Message], index: int, tags: Tags) -> Passage:
     message, previous = messages[index], ""
-    for earlier in range(index - 1, max(-1, index - 20), -1):
+    for earlier in reversed(range(max(0, index - _LOOK_BACK_MESSAGES), index)):
         if messages[earlier].role == "assistant":
             previous = messages[earlier].text
             break

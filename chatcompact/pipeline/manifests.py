@@ -74,7 +74,9 @@ class ChatCache:
         self._rows[slot] = row | {place: key}
         self.replace(slot, list(self._rows[slot].values()))
 
-    def volume(self, name: str, volumes: Sequence[Volume], work: Callable[[int, Sequence[str]], Any]) -> Iterator[Any]:
+    def volume_results(
+        self, name: str, volumes: Sequence[Volume], work: Callable[[int, Sequence[str]], Any]
+    ) -> Iterator[Any]:
         """A `VolumeCache`. Only whole volumes are stored, since the last one changes with every turn."""
         keys = {}
         for start, texts in volumes:

@@ -1,18 +1,20 @@
 """A block's notes by a model: each chapter's, merged where they do not fit, with stand-ins for any that are lacking."""
 
 from collections.abc import Sequence
+from itertools import chain
 
-from chatcompact.memory.chapters import Chapter
+from chatcompact.memory.chapters import Chapter, ChapterPlace
 from chatcompact.memory.fitting import fitted, runs, scene_tokens, whole_if_they_fit
 from chatcompact.memory.layout import Block
 from chatcompact.memory.notes import Scene
-from chatcompact.pipeline.chapter_notes import corrected, quoted_scenes, with_given
-from chatcompact.pipeline.following import ChapterPlace, FollowedChat
+from chatcompact.pipeline.chapter_notes import corrected, quoted_scenes, with_carried_and_corrections
+from chatcompact.pipeline.following import FollowedChat
 from chatcompact.pipeline.manifests import ChatCache
-from chatcompact.pipeline.writing import Order, Run, fill, merge, stand_in, written
+from chatcompact.pipeline.writing import Order, Run, fill_orders, merge, stand_in, written
 from chatcompact.results import Receipt
 from chatcompact.summarizers.paid import PaidSummarizer, Summarizer, summary_key
 from chatcompact.summarizers.prompts import notes_request
+from chatcompact.text.cast import Person
 from chatcompact.tokens import Count
 
 
@@ -21,19 +23,22 @@ def model_scenes(
 ) -> tuple[list[Scene], Receipt]:
     """Each chapter's notes in full, from a chapter's start or from the carried notes."""
     chapters = chapters_to_note(chat, summarizer, max(0, start), stop, at)
-    missing = [chapter for chapter in chapters if chapter[:3] not in chat.written]
+    missing = [chapter for chapter in chapters if chapter.place not in chat.written]
     orders = [order_for(chat, chapter, chapters[chapter]) for chapter in missing]
-    texts, receipt = fill(orders, summarizer, chat.cache)
-    scenes: dict[ChapterPlace, Scene] = {}
+    texts, receipt = fill_orders(orders, summarizer, chat.cache)
+    provisional: dict[ChapterPlace, Scene] = {}  # Stand-ins that are not kept, so that the next call tries again.
     for chapter, order, text in zip(missing, orders, texts, strict=True):
         if text:
-            chat.written[chapter[:3]] = written(order, text)
+            chat.written[chapter.place] = written(order, text)
             continue
         quoted, spent = quoted_scenes(chat, [chapter])
         receipt.add(spent)
-        (scenes if summarizer.tries_again else chat.written)[chapter[:3]] = stand_in(order, quoted)
-    found = (chat.written.get(chapter[:3]) or scenes[chapter[:3]] for chapter in chapters)
-    return with_given(chat, start, stop, found), receipt
+        if summarizer.tries_again:
+            provisional[chapter.place] = stand_in(order, quoted)
+        else:
+            chat.written[chapter.place] = stand_in(order, quoted)
+    found = (chat.written.get(chapter.place) or provisional[chapter.place] for chapter in chapters)
+    return with_carried_and_corrections(chat, start, stop, found), receipt
 
 
 def write_again(chat: FollowedChat, summarizer: PaidSummarizer, messages: range) -> str:
@@ -57,7 +62,7 @@ def write_again(chat: FollowedChat, summarizer: PaidSummarizer, messages: range)
 
 
 def chapters_to_note(chat: FollowedChat, summarizer: Summarizer, start: int, stop: int, at: int) -> dict[Chapter, str]:
-    """Those that have story, each with the key of any notes that 0.1.0 paid for. Its cuts stand where it has some."""
+    """The chapters that have story. Where 0.1.0 paid for notes, they are cut as it cut them, and come with its key."""
     taken = corrected(chat)
     chapters = chat.former_notes(summarizer).found(taken, start, stop, at)
     taken.update(index for chapter in chapters for index in range(chapter.start, chapter.stop))
@@ -70,12 +75,13 @@ def chapters_to_note(chat: FollowedChat, summarizer: Summarizer, start: int, sto
 def order_for(chat: FollowedChat, chapter: Chapter, former_key: str = "") -> Order:
     people = chat.cast.around(chapter)
     request = notes_request(chapter, chat.timeline.chapters.passages, people)
-    transcript = request.text
-    cast = tuple(
-        person.name for person in people if any(name in transcript for name in (person.name, *person.other_names))
-    )
+    cast = tuple(person.name for person in people if _is_named_in(request.text, person))
     numbers = chat.timeline.numbers(chapter.start, chapter.stop)
     return Order(request, Scene(chapter.start, chapter.stop, (chapter.id,), (), cast=cast, numbers=numbers), former_key)
+
+
+def _is_named_in(text: str, person: Person) -> bool:
+    return any(name in text for name in (person.name, *person.other_names))
 
 
 def model_blocks(
@@ -96,11 +102,14 @@ def merged_blocks(
 ) -> tuple[list[list[Scene]], Receipt]:
     """What each block holds of the scenes. The user's own notes are never merged."""
     by_block = [_runs_in(block, scenes, count) for block in blocks]
-    merged, receipt = merge([run for some in by_block for run in some], count, summarizer, cache)
+    # All at once, so that their requests go out side by side.
+    merged, receipt = merge(list(chain.from_iterable(by_block)), count, summarizer, cache)
     results = iter(merged)
     drafts = []
-    for block, some in zip(blocks, by_block, strict=True):
-        held = [scene for _ in some for scene in next(results)]
+    for block, own_runs in zip(blocks, by_block, strict=True):
+        held = []
+        for _ in own_runs:
+            held += next(results)
         drafts.append(whole_if_they_fit(held, block.tokens, count) or fitted(held, block.tokens, count))
     return drafts, receipt
 
@@ -110,6 +119,10 @@ def _runs_in(block: Block, scenes: Sequence[Scene], count: Count) -> list[Run]:
     if block.fresh:  # It keeps the notes that the model marked, for free, until the whole is merged.
         return [Run([scene], block.tokens) for scene in inside]
     sizes = {scene: scene_tokens(scene, count) for scene in inside}
-    given = sum(size for scene, size in sizes.items() if scene.is_correction)
-    share = max(0, block.tokens - given) / max(1, sum(sizes.values()) - given)
-    return [Run(run, int(share * sum(map(sizes.__getitem__, run)))) for run in runs(inside)]
+    typed = sum(size for scene, size in sizes.items() if scene.is_correction)
+    share = max(0, block.tokens - typed) / max(1, sum(sizes.values()) - typed)
+    sized = []
+    for run in runs(inside):
+        tokens = sum(sizes[scene] for scene in run)
+        sized.append(Run(run, int(share * tokens)))
+    return sized

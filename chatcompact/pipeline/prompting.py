@@ -7,7 +7,7 @@ from chatcompact.errors import BudgetTooSmall, ChatError
 from chatcompact.memory.plan import LEAST_TURNS_BETWEEN_FOLDS, MIN_MEMORY_TOKENS, Fold
 from chatcompact.memory.rendering import summary_text
 from chatcompact.pipeline.building import build_memory
-from chatcompact.pipeline.following import FollowedChat, Standing
+from chatcompact.pipeline.following import FoldMemory, FollowedChat
 from chatcompact.recall.choosing import Recall
 from chatcompact.recall.finding import Folded
 from chatcompact.results import Prompt, Receipt
@@ -24,34 +24,30 @@ def prompt_for(chat: FollowedChat, passing: Sequence[Passing], *, overflow: bool
             raise
         fold = fold.unsqueezed or fold
         receipt.notices.append(f"a message is over the budget of {error.budget_tokens:,} tokens, and was sent whole")
-    standing = chat.standing
-    if (
-        standing is None
-        or standing.fold != fold
-        or (standing.held_key and chat.cache.store.read(standing.held_key) != standing.held)
-    ):
-        standing, building = _remember(chat, fold)
+    remembered = chat.fold_memory
+    if remembered is None or not remembered.holds_for(fold, chat.cache.store):
+        remembered, building = _remember(chat, fold)
         receipt.add(building)
     else:
-        receipt.notices += standing.notices
+        receipt.notices += remembered.notices
     background = chat.shared.background
     if background and (fold.cut or 2 * timeline.offsets[length] > chat.shared.limits.budget_tokens):
         from chatcompact.pipeline.background import order_ahead
 
         order_ahead(chat, background)
-    recall = standing.recall.standing(length, chat.meaning.closeness if chat.meaning else None)
+    recall = remembered.recall.standing(length, chat.meaning.closeness if chat.meaning else None)
     if chat.meaning:
         receipt.unembedded = chat.meaning.take_unsent()
     tail = {} if fold.request is None else {fold.request: timeline.messages[fold.request]}
     tail.update(enumerate(timeline.messages[fold.cut : length], fold.cut))
     return Prompt(
-        memory=standing.memory,
+        memory=remembered.memory,
         tail=tail,
         recall=recall,
         passing=passing,
-        tokens=standing.tokens + sum(each.tokens for each in recall.values()) + chat.plan.tail_tokens(fold, length),
+        tokens=remembered.tokens + sum(each.tokens for each in recall.values()) + chat.plan.tail_tokens(fold, length),
         chat_tokens=timeline.offsets[length],
-        memory_tokens=standing.tokens,
+        memory_tokens=remembered.tokens,
         folded=fold.cut,
         folded_at=fold.at,
         receipt=receipt,
@@ -66,8 +62,8 @@ def check_room(chat: FollowedChat, fold: Fold) -> None:
     if chat.plan.needed_tokens(fold, chat.length) > limits.budget_tokens:
         folded = chat.timeline.offsets[fold.cut]
         needed = chat.timeline.size(fold.cut, chat.length) + memory
-        if not limits.carried_tokens:  # A short beginning costs less than its memory would.
-            needed -= max(0, MIN_MEMORY_TOKENS - folded) if folded else 0
+        if 0 < folded < MIN_MEMORY_TOKENS and not limits.carried_tokens:
+            needed -= MIN_MEMORY_TOKENS - folded  # A short beginning costs less than its memory would.
         raise BudgetTooSmall(needed, limits.budget_tokens)
     if limits.summary_tokens and memory > limits.summary_tokens:
         raise ChatError(
@@ -75,7 +71,7 @@ def check_room(chat: FollowedChat, fold: Fold) -> None:
         )
 
 
-def _remember(chat: FollowedChat, fold: Fold) -> tuple[Standing, Receipt]:
+def _remember(chat: FollowedChat, fold: Fold) -> tuple[FoldMemory, Receipt]:
     if chat.shared.background:
         from chatcompact.pipeline.background import build_without_waiting
 
@@ -91,7 +87,7 @@ def _remember(chat: FollowedChat, fold: Fold) -> tuple[Standing, Receipt]:
     )
     recall = Recall(folded, fold, summary_text(built.memory), chat.shared.tokenizer.count)
     notices = tuple(built.receipt.notices)
-    standing = Standing(
+    remembered = FoldMemory(
         fold=fold,
         memory=built.memory,
         tokens=built.tokens,
@@ -100,8 +96,8 @@ def _remember(chat: FollowedChat, fold: Fold) -> tuple[Standing, Receipt]:
         held_key=held_key,
         held=held,
     )
-    chat.standing = standing if held_key or not built.is_provisional else None
-    return standing, built.receipt
+    chat.fold_memory = remembered if held_key or not built.is_provisional else None
+    return remembered, built.receipt
 
 
 def _advice(chat: FollowedChat, fold: Fold) -> str:

@@ -118,7 +118,7 @@ def _written_brief(chat: FollowedChat, memory: Memory, *, is_by_chapter: bool) -
     if not chat.shared.summarizer:
         return "", receipt
     from chatcompact.migration.summaries import brief_key
-    from chatcompact.pipeline.writing import Order, fill
+    from chatcompact.pipeline.writing import Order, fill_orders
 
     if is_by_chapter:
         memory, _, receipt, _, _ = build_memory(chat, chat.plan.whole(chat.length), "summary")
@@ -130,7 +130,7 @@ def _written_brief(chat: FollowedChat, memory: Memory, *, is_by_chapter: bool) -
     order = Order(
         request, Scene(0, chat.length, (), (), numbers=numbers), brief_key(chat.shared.summarizer.endpoint, story)
     )
-    (text,), asking = fill([order], chat.shared.summarizer, chat.cache)
+    (text,), asking = fill_orders([order], chat.shared.summarizer, chat.cache)
     receipt.add(asking)
     return text, receipt
 

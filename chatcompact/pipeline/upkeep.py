@@ -1,7 +1,8 @@
 """Verify, prune and forget. None of them touches an entry that another known state of any chat still uses."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,10 +59,9 @@ def forget(store: Store, readings: Sequence[Chat], *, branches: bool = False) ->
     """Remove all that a chat has used, under any name or none. It is given as read with and without hidden story."""
     with store.lock(LOCK):
         manifests = dict(read_manifests(store))
-        states = [state for some in manifests.values() for state in some]
         chats = [identity_of(chat).branch for chat in readings]
         if not any(readings):
-            chats = _last_known_as(chats[0], states)
+            chats = _last_known_as(chats[0], chain.from_iterable(manifests.values()))
         marks = [FormerMarks(split_passing(chat)[0], chats[0].path) for chat in readings]
 
         def is_related(state: State) -> bool:
@@ -75,18 +75,26 @@ def forget(store: Store, readings: Sequence[Chat], *, branches: bool = False) ->
                 )
             return any(belongs_to(state, chat) for chat in chats) or (branches and is_related(state))
 
-        own, others = _split(states, is_own)
+        own: list[State] = []
+        others: list[State] = []
+        kept_by_key: dict[str, list[State]] = {key: [] for key in manifests}
+        for key, some in manifests.items():
+            for state in some:
+                if is_own(state):
+                    own.append(state)
+                else:
+                    others.append(state)
+                    kept_by_key[key].append(state)
         edits, shared_edits = _forget_edits(store, chats, marks, own, others)
         store.sweep()
         # A killed run leaves entries that no manifest lists. They may be this chat's, so the free ones go too.
         doomed = keys_of(own).union(_keys(store, ("free", "files"))) - keys_of(others)
         entries = _delete(store, doomed)
-        for key, some in manifests.items():  # Last, in case we are killed.
-            gone, kept = _split(some, is_own)
-            if gone and kept:
-                store.write(key, orjson.dumps(kept))
-            elif gone:
+        for key, kept in kept_by_key.items():  # Last, in case we are killed.
+            if not kept:
                 store.delete(key)
+            elif len(kept) < len(manifests[key]):
+                store.write(key, orjson.dumps(kept))
         return Forgotten(entries + len(own), edits, shared_edits, sum(map(is_related, others)))
 
 
@@ -124,14 +132,6 @@ def _forget_edits(
     if without_the_chat(known) != known:
         book.change(without_the_chat)
     return len(ids - elsewhere), len(ids & elsewhere & had)
-
-
-def _split(states: Sequence[State], test: Callable[[State], bool]) -> tuple[list[State], list[State]]:
-    passed: list[State] = []
-    failed: list[State] = []
-    for state in states:
-        (passed if test(state) else failed).append(state)
-    return passed, failed
 
 
 def _is_intact(store: Store, key: str) -> bool:

@@ -31,7 +31,7 @@ class Run(NamedTuple):
     allowance_tokens: int
 
 
-def fill(orders: Sequence[Order], summarizer: Summarizer, cache: ChatCache) -> tuple[list[str], Receipt]:
+def fill_orders(orders: Sequence[Order], summarizer: Summarizer, cache: ChatCache) -> tuple[list[str], Receipt]:
     """Each order's summary, or "" where the offline summariser must stand in."""
     keys = []
     replies: dict[str, Reply] = {}
@@ -84,15 +84,14 @@ def merge(
                 orders.append(_arc_order(scenes[start:stop], allowance, summarizer))
         if not orders:
             break
-        texts, paid = fill(orders, summarizer, cache)
+        texts, paid = fill_orders(orders, summarizer, cache)
         receipt.add(paid)
         for (scenes, place), order, text in zip(places, orders, texts, strict=True):
             arc = written(order, text, weight) if text else stand_in(order, scenes[place])
             groups[arc] = scenes[place]
             scenes[place] = [arc]
-    return [
-        refilled(scenes, groups, run.allowance_tokens, count) for scenes, run in zip(merged, runs, strict=True)
-    ], receipt
+    filled = [refilled(scenes, groups, run.allowance_tokens, count) for scenes, run in zip(merged, runs, strict=True)]
+    return filled, receipt
 
 
 def written(order: Order, text: str, weight: float = WRITTEN_WEIGHT) -> Scene:

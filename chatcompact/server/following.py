@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from chatcompact.chat import Message
+from chatcompact.memory.timeline import common_start
 from chatcompact.pipeline.identity import Branch, Fingerprints
 from chatcompact.server.fallback import LastGood
-from chatcompact.server.passing import Trace, message_hash, shared_length, trace_of
+from chatcompact.server.passing import Trace, message_hash, trace_of
 
 _CHATS_FOLLOWED = 128
 _HASHES_FOLLOWED = 250_000  # About 50 MB.
@@ -94,5 +95,5 @@ def _compare(chat: KnownChat, branch: Branch, preamble: list[int], history: Sequ
 
 def _first_difference(old: list[int], new: list[int]) -> int | None:
     """None if one only goes on from the other, as a preamble with no marker may."""
-    shared = shared_length(old, new)
+    shared = common_start(old, new)
     return shared if shared < min(len(old), len(new)) else None

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from chatcompact.chat import Message
+from chatcompact.memory.timeline import common_start
 
 _BREAK = "\n\n"  # What SillyTavern joins messages with.
 _SETTLING_REPLIES = 2
@@ -57,7 +58,7 @@ def trace_of(history: Sequence[Message], last: Trace) -> Trace:
     messages = list(map(message_hash, history))
     closing = _closing(history, messages, last)
     history = history[: len(history) - closing]
-    places = _places(history, last.places, shared_length(messages[: len(history)], last.messages))
+    places = _places(history, last.places, common_start(messages[: len(history)], last.messages))
     gone = _gone(places, last)
     passing = {}
     for suspect in _suspects(history, places, gone, last):
@@ -77,13 +78,6 @@ def trace_of(history: Sequence[Message], last: Trace) -> Trace:
 
 def message_hash(message: Message) -> int:
     return hash((message.role, message.text))
-
-
-def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
-    for index, (mine, theirs) in enumerate(zip(one, other, strict=False)):
-        if mine != theirs:
-            return index
-    return min(len(one), len(other))
 
 
 def with_passing(history: Sequence[Message], trace: Trace) -> list[Message]:
