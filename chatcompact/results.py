@@ -15,6 +15,7 @@ from chatcompact.providers.breakpoints import breakpoint_for
 from chatcompact.recall.lines import Recalled
 from chatcompact.summarizers.request import Request
 from chatcompact.text.cast import Person
+from chatcompact.text.dates import date_range
 
 
 @dataclass(frozen=True)
@@ -100,8 +101,7 @@ class Part:
     @property
     def heading(self) -> str:
         """Such as "Messages 12-30, 2026-10-01 to 2026-10-02"."""
-        days = dict.fromkeys(f"{date:%Y-%m-%d}" for date in (self.first_date, self.last_date) if date)
-        return f"Messages {self.first}-{self.last}, {' to '.join(days) or 'undated'}"
+        return f"Messages {self.first}-{self.last}, {date_range(self.first_date, self.last_date)}"
 
 
 @dataclass(frozen=True, kw_only=True)

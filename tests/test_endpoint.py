@@ -192,7 +192,7 @@ def test_an_account_that_was_topped_up_is_used_again(server: FakeModel, monkeypa
         completion(""),
     ],
 )
-def test_a_passing_fault_is_tried_again(server: FakeModel, outcome: Outcome) -> None:
+def test_a_temporary_fault_is_tried_again(server: FakeModel, outcome: Outcome) -> None:
     server.play(outcome)
     assert at(server).summarize(FERRY).text
     assert len(server.requests) == 2

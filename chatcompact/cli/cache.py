@@ -50,7 +50,8 @@ def prune(
 
     store = open_store(cache)
     show(f"removed {counted(upkeep.prune(store), 'entry', 'entries')}")
-    if done := EditBook(store).mend(discard=discard_damaged):
+    done = EditBook(store).mend(discard=discard_damaged)
+    if done:
         show(f"{done} the damaged pins and corrections")
 
 

@@ -47,7 +47,11 @@ def compact(
       chatcompact compact chat.jsonl --format sillytavern --context 16384 --out compacted
     """
     job: Job = partial(_compact, next_message=next, format=format)
-    suffix = ".restored.jsonl" if undo else ".fresh.jsonl" if fresh else _SUFFIXES[format]
+    suffix = _SUFFIXES[format]
+    if undo:
+        suffix = ".restored.jsonl"
+    elif fresh:
+        suffix = ".fresh.jsonl"
     if format == "sillytavern" or fresh or undo:
         if next is not None or (fresh and undo):
             raise SettingsError("a SillyTavern chat takes --fresh or --undo, not both, and no --next")
@@ -106,9 +110,7 @@ def _export(
             "compact it again then, or SillyTavern drops what memory does not hold"
         )
     status = f"{counted(prompt.folded, 'message')} folded, {len(chat) - prompt.folded:,} kept; {outcome.status}"
-    lines = partial(
-        _lines, partial(ChatFile.fresh if fresh else ChatFile.compacted, prompt=prompt), source, chat, include_hidden
-    )
+    lines = partial(_lines, ChatFile.fresh if fresh else ChatFile.compacted, prompt, source, chat, include_hidden)
     return replace(outcome, chat_lines=lines, status=status, notices=tuple(notices))
 
 
@@ -118,9 +120,7 @@ def _undo(compactor: Compactor, source: Source, chat: Chat, file: ChatFile, incl
     prompt = compactor.export(Chat((), carried=replace(carried, corrections=())))
     stays = f"{source.name}: the memory that --fresh gave it stays; the messages behind that are in the earlier chat"
     return Outcome(
-        chat_lines=partial(
-            _lines, partial(ChatFile.undone, prompt=replace(prompt, carried=carried)), source, chat, include_hidden
-        ),
+        chat_lines=partial(_lines, ChatFile.undone, replace(prompt, carried=carried), source, chat, include_hidden),
         status=f"{counted(len(chat), 'message')} visible" if file.was_compacted else "nothing to undo",
         receipt=prompt.receipt,
         notices=(stays,) if carried.scenes else (),
@@ -128,10 +128,10 @@ def _undo(compactor: Compactor, source: Source, chat: Chat, file: ChatFile, incl
 
 
 def _lines(
-    write: Callable[[ChatFile], Iterator[Row]], source: Source, chat: Chat, include_hidden: bool
+    write: Callable[[ChatFile, Prompt], Iterator[Row]], prompt: Prompt, source: Source, chat: Chat, include_hidden: bool
 ) -> Iterator[str]:
     try:
-        yield from map(as_json, write(ChatFile(source.rows(), chat)))
+        yield from map(as_json, write(ChatFile(source.rows(), chat), prompt))
     except orjson.JSONEncodeError:
         raise ChatError("a field is nested too deeply to be written back") from None
     if source.read(include_hidden=include_hidden) != chat:  # Its rows were read after its messages.

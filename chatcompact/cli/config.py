@@ -10,13 +10,19 @@ from chatcompact.errors import SettingsError
 
 def configured(names: Collection[str], config: str | None, profile: str | None) -> dict[str, Any]:
     """A variable beats a profile, which beats the file's top level. `names` are the options that exist."""
-    variables = {name: value for name in names if (value := os.environ.get(f"CHATCOMPACT_{name.upper()}"))}
-    config, profile = config or variables.get("config"), profile or variables.get("profile")
+    variables = {}
+    for name in names:
+        variable = os.environ.get(f"CHATCOMPACT_{name.upper()}")
+        if variable:
+            variables[name] = variable
+    config = config or variables.get("config")
     path = Path(config).expanduser() if config else _default_path()
     settings = _read(path) if config or path.exists() else {}
     profiles = settings.pop("profiles", {})
-    if profile := profile or settings.get("profile"):
-        if not isinstance(profiles, dict) or not isinstance(chosen := profiles.get(profile), dict):
+    profile = profile or variables.get("profile") or settings.get("profile")
+    if profile:
+        chosen = profiles.get(str(profile)) if isinstance(profiles, dict) else None
+        if not isinstance(chosen, dict):
             raise SettingsError(f"{path} has no [profiles.{profile}]")
         settings |= chosen
     for key, value in settings.items():

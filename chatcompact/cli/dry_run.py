@@ -77,7 +77,8 @@ class DryRun:
 
     def finish(self) -> None:
         if not self._alone:
-            (say if self._json else show)(f"In all: {self._estimate(self._total, self._needed)}")
+            put = say if self._json else show
+            put(f"In all: {self._estimate(self._total, self._needed)}")
         say("a dry run: nothing was sent, and no result was written")
 
     def _estimate(self, receipt: Receipt, needed: int) -> Estimate:

@@ -75,7 +75,8 @@ def edit(
             say(f"removed {remove}, which read:\n{editor.remove(remove)}")
         else:
             _list(editor, messages)
-    if stand_ins := editor.receipt.stand_ins:
+    stand_ins = editor.receipt.stand_ins
+    if stand_ins:
         say(f"warning: the offline summariser stood in for the model: {stand_ins[0].reason}")
         raise typer.Exit(3)
 
@@ -83,23 +84,28 @@ def edit(
 def _correct(editor: "Editor", chapter: int, file: Path | None) -> None:
     if file:
         editor.correct(chapter, _read(file))
-    else:
-        editor.require_identity()
-        before = editor.notes(chapter)
-        # The draft outlives any failure, because it was typed.
-        handle, name = tempfile.mkstemp(prefix=f"chapter-{chapter}-", suffix=".txt")
-        with os.fdopen(handle, "w", encoding="utf-8") as draft:
-            draft.write(f"{before}\n")
-        try:
-            if changed := (text := _typed(Path(name))).strip() not in (before, ""):
-                editor.correct(chapter, text)
-        except ChatCompactError as error:
-            raise ChatCompactError(f"{error}; the draft is in {name}, for --from") from error
-        Path(name).unlink()
-        if not changed:
-            say("nothing was changed")
-            return
+    elif not _correct_by_typing(editor, chapter):
+        say("nothing was changed")
+        return
     say(f"chapter {chapter} is corrected; --revert {chapter} undoes that")
+
+
+def _correct_by_typing(editor: "Editor", chapter: int) -> bool:
+    """Return whether the user changed the notes. The draft outlives any failure, because it was typed."""
+    editor.require_identity()
+    before = editor.notes(chapter)
+    handle, name = tempfile.mkstemp(prefix=f"chapter-{chapter}-", suffix=".txt")
+    with os.fdopen(handle, "w", encoding="utf-8") as draft:
+        draft.write(f"{before}\n")
+    try:
+        text = _typed(Path(name))
+        is_changed = text.strip() not in (before, "")
+        if is_changed:
+            editor.correct(chapter, text)
+    except ChatCompactError as error:
+        raise ChatCompactError(f"{error}; the draft is in {name}, for --from") from error
+    Path(name).unlink()
+    return is_changed
 
 
 def _typed(draft: Path) -> str:
@@ -130,15 +136,11 @@ def _say_removed(corrections: Iterable[Edit]) -> None:
 
 def _list(editor: "Editor", chat: Chat) -> None:
     story = [message for message in chat if not message.passing]
-    rows = [
-        (
-            str(number),
-            f"{story[span[0]].position}-{story[span[-1]].position}",
-            "yes" if editor.corrections(number) else "",
-            _opening(editor.passages[span[0]].text),
-        )
-        for number, span in enumerate(editor.chapters, 1)
-    ]
+    rows = []
+    for number, span in enumerate(editor.chapters, 1):
+        messages = f"{story[span[0]].position}-{story[span[-1]].position}"
+        corrected = "yes" if editor.corrections(number) else ""
+        rows.append((str(number), messages, corrected, _opening(editor.passages[span[0]].text)))
     print_table(table(("Chapter", "Messages", "Corrected", "Opens with"), rows, text_columns=4))
     show(f"\n{counted(len(editor.pins), 'pin')}")
     for id, text in editor.pins.items():

@@ -11,8 +11,10 @@ UNKNOWN = "unknown"
 def usd(amount: "Decimal | None") -> str:
     if amount is None:
         return UNKNOWN
-    if not amount or amount >= 1:
-        return f"${amount:,.2f}" if amount else "$0"
+    if not amount:
+        return "$0"
+    if amount >= 1:
+        return f"${amount:,.2f}"
     return f"${amount:.4f}" if round(amount, 4) else "<$0.0001"
 
 

@@ -104,10 +104,10 @@ def _load_defaults(context: typer.Context, parameter: typer.CallbackParam, value
     if len(given) == 2 and not context.resilient_parsing:
         defaults = configured(_SETTING_NAMES, **given)
         # Commands have different formats, and one that is set for another command is not this one's concern.
-        formats = [getattr(each.type, "choices", ()) for each in context.command.params if each.name == "format"]
-        context.default_map = {
-            name: each for name, each in defaults.items() if name != "format" or any(each in some for some in formats)
-        }
+        types = {each.name: each.type for each in context.command.params}
+        if defaults.get("format") not in getattr(types.get("format"), "choices", ()):
+            defaults.pop("format", None)
+        context.default_map = defaults
     return value
 
 

@@ -95,7 +95,7 @@ class _Output:
             from chatcompact.cli.reading import show_summary
 
             show(heading, end="")
-            show_summary(outcome.text + "\n\n" * bool(heading))
+            show_summary(f"{outcome.text}\n\n" if heading else outcome.text)
         else:
             _put_text(outcome.text, target, record, heading)
         for notice in outcome.notices:
@@ -153,7 +153,7 @@ def _put_chat(lines: Iterable[str], target: Path | None, record: str, heading: s
         if target:
             write_file(target, spool)
             spool.seek(0)
-        if record:
+        if record:  # The chat becomes one more field of the record, as a JSON string written a line at a time.
             show(record.removesuffix("}"), end=',"chat":"')
             for number, line in enumerate(spool):
                 show(as_json(("\n" if number else "") + line.removesuffix("\n"))[1:-1], end="")

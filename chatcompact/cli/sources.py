@@ -51,10 +51,11 @@ def find_sources(paths: Iterable[str]) -> list[Source]:
             sources.append(Source(path, Path("stdin.jsonl"), _piped()))
         elif not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long.)
             sources.append(Source(path, Path(path.name)))
-        elif found := sorted(_chat_files(path)):
-            sources += [Source(file, file.relative_to(path)) for file in found]
         else:
-            raise ChatError(f"{path}: no chats (*.jsonl) in this folder")
+            files = sorted(_chat_files(path))
+            if not files:
+                raise ChatError(f"{path}: no chats (*.jsonl) in this folder")
+            sources += [Source(file, file.relative_to(path)) for file in files]
     return sources
 
 
@@ -99,15 +100,19 @@ def _is_chat(path: Path) -> bool:
 
 def _is_our_copy(target: Path, sources: Sequence[Source]) -> bool:
     """Whether it is named as our exports are, and has not been played since or holds only what its source does."""
-    named = [source for source in sources if target.name.rsplit(".", 2)[::2] == [source.relative.stem, "jsonl"]]
+    stem = target.stem.rpartition(".")[0]  # "chat", of "chat.compacted.jsonl".
+    named = [source for source in sources if source.relative.stem == stem]
+    if target.suffix != ".jsonl" or not named:
+        return False
     try:
-        chats = [read_chat(target, include_hidden=hidden) for hidden in (False, True)] if named else []
-        if any(is_as_written(next(Source(target, target).rows()), chat) for chat in chats):
+        header = next(Source(target, target).rows())
+        visible, with_hidden = read_chat(target), read_chat(target, include_hidden=True)
+        if is_as_written(header, visible) or is_as_written(header, with_hidden):
             return True
         said = {message.text for source in named for message in source.read(include_hidden=True)}
     except ChatError:
         return False
-    return bool(chats) and all(message.text in said for message in chats[-1])
+    return all(message.text in said for message in with_hidden)
 
 
 def write_file(target: Path, text: str | Iterable[str]) -> None:

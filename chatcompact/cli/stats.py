@@ -15,6 +15,7 @@ from chatcompact.cli.sources import Source, find_sources
 from chatcompact.cli.terminal import as_json, counted, print_table, show, table
 from chatcompact.settings import DEFAULT_CHAT_MODEL
 from chatcompact.store.opening import open_store
+from chatcompact.text.dates import date_range
 from chatcompact.text.markup import Tags
 from chatcompact.tokens import tokenizer_for
 
@@ -99,9 +100,9 @@ def _print_makeup(heading: str, makeup: "Makeup", *, exact: bool) -> None:
         share = percent(tokens, makeup.tokens) if sent else ""
         return name, "" if messages is None else f"{messages:,}", f"{tokens:,}", share
 
-    days = dict.fromkeys(f"{date:%Y-%m-%d}" for date in (makeup.first_date, makeup.last_date) if date)
+    days = date_range(makeup.first_date, makeup.last_date)
     size = ("" if exact else "about ") + counted(makeup.tokens, "token")
-    show(f"{heading}\n{counted(makeup.messages, 'message')}, {size}, {' to '.join(days) or 'undated'}\n")
+    show(f"{heading}\n{counted(makeup.messages, 'message')}, {size}, {days}\n")
     rows = [
         ("By speaker",),
         *(row(f"  {speaker.name}", speaker.messages, speaker.tokens) for speaker in makeup.speakers),

@@ -55,7 +55,7 @@ class Cores:
         from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
         processes = min(len(items), os.cpu_count() or 1, _MOST_PROCESSES)
-        self._pool = self._pool or ProcessPoolExecutor(processes, initializer=_serve)
+        self._pool = self._pool or ProcessPoolExecutor(processes, initializer=_start_worker)
         try:
             # Workers inherit this, so Ctrl-C prints no traceback from one that is still starting.
             on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -70,7 +70,7 @@ class Cores:
             raise ChatCompactError("a worker was killed, perhaps for lack of memory") from None
 
 
-def _serve() -> None:
+def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

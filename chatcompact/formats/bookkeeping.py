@@ -36,7 +36,8 @@ def object_at(row: Row, *keys: str) -> Row:
 def with_hidden(row: Row, hidden: bool) -> Row:
     if bool(row.get("is_system")) == hidden:
         return row
-    return row | {"is_system": hidden, KEY: {"was": {key: row[key] for key in row.keys() & {"is_system"}}}}
+    was = {"is_system": row["is_system"]} if "is_system" in row else {}
+    return row | {"is_system": hidden, KEY: {"was": was}}
 
 
 def restored(row: Row) -> Row:
@@ -89,7 +90,7 @@ def carried_fields(carried: Carried) -> Row:
 
 def _correction(fields: Row) -> CarriedCorrection:
     id, text, covers = _texts([fields["id"], fields["text"], fields["covers"]])
-    int(covers, 16)
+    int(covers, 16)  # Raises ValueError unless it is a mark.
     return CarriedCorrection(id, text, covers, _texts(fields["replies"]))
 
 

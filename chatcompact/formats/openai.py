@@ -41,16 +41,18 @@ def each_message(items: Iterable[Mapping[str, Any] | Message], *, lenient: bool 
     leading = True
     after_call = False
     for position, item in enumerate(items):
-        if not isinstance(item, Message):
-            fields, item = item, read(item, position)
-            is_within_call = after_call and (item.role == "system" or _is_call(fields) or _is_step(fields))
-            after_call = _is_call(fields) or (after_call and item.role == "system")
-            if leading and item.role == "system":
-                item = item._replace(passing=True)
-            elif is_within_call:
-                item = item._replace(role="tool")  # Like a result, it must not be parted from the call before.
-        leading = leading and item.passing
-        yield item
+        if isinstance(item, Message):
+            message = item
+        else:
+            message = read(item, position)
+            is_system, is_call = message.role == "system", _is_call(item)
+            if leading and is_system:
+                message = message._replace(passing=True)
+            elif after_call and (is_system or is_call or _is_step(item)):
+                message = message._replace(role="tool")  # Like a result, it must not be parted from the call before.
+            after_call = is_call or (after_call and is_system)
+        leading = leading and message.passing
+        yield message
 
 
 def message_from(item: Mapping[str, Any], position: int) -> Message:

@@ -80,7 +80,9 @@ def _memory_content(pieces: list[str], memory: Memory, marks: Breakpoint | None)
     if marks is None:
         return "".join(pieces)
     parts = [{"type": "text", "text": piece} for piece in pieces]
-    scenes = range(len(parts) - 1 if memory.now and len(parts) > 1 else len(parts))
+    scenes = range(len(parts))
+    if memory.now and len(parts) > 1:  # The last piece is *now*, which every fold rewrites.
+        scenes = scenes[:-1]
     for index in scenes[-marks.scenes :]:
         parts[index] = marks.on(parts[index])
     return parts

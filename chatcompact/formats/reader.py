@@ -30,9 +30,11 @@ def read_chat(path: str | os.PathLike[str], *, include_hidden: bool = False) -> 
 def parse_chat(file: BinaryIO, name: str, *, include_hidden: bool = False) -> Chat:
     warnings: list[str] = []
     rest = read_rows(file, name, warnings)
-    if (first := next(rest, None)) is None:
+    first = next(rest, None)
+    if first is None:
         return Chat(())
-    (place, row), rows = first, chain([first], rest)
+    place, row = first
+    rows = chain([first], rest)
     if "mes" in row or is_header(row):
         chat = chat_from_rows(rows, include_hidden=include_hidden)
     elif "role" in row:

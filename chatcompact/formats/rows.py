@@ -56,13 +56,15 @@ def read_rows(file: BinaryIO, name: str, warnings: list[str]) -> Iterator[tuple[
 def _lines(file: BinaryIO, name: str) -> Iterator[tuple[str, bytes]]:
     total = 0
     for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES + 1), b""), 1):
-        place, total = f"{name}, line {number}", total + len(line)
+        place = f"{name}, line {number}"
+        total += len(line)
         if len(line) > MAX_LINE_BYTES or total > MAX_FILE_BYTES:
             raise ChatError(f"{place}: over the limit of {MAX_LINE_BYTES >> 20} MiB a line or 1 GiB a file")
         if number == 1 and b"\0" in line[:8]:
             raise _not_utf8(place)
-        if (line := line.removeprefix(codecs.BOM_UTF8)) and not line.isspace():
-            yield place, line
+        content = line.removeprefix(codecs.BOM_UTF8)
+        if content and not content.isspace():
+            yield place, content
 
 
 def _parse(data: bytes) -> Any:

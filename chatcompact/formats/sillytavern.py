@@ -77,7 +77,9 @@ def as_sent(message: Message, user_name: str, character_name: str) -> Message:
 
 def _message(row: Row, place: str, position: int) -> Message:
     extra = extra_of(row)
-    role: Role = "system" if extra.get("type") == "narrator" else "user" if row.get("is_user") else "assistant"
+    role: Role = "user" if row.get("is_user") else "assistant"
+    if extra.get("type") == "narrator":
+        role = "system"
     name, sent, swipes = row.get("name"), row.get("send_date"), row.get("swipes")
     name = str(name).strip() if isinstance(name, str | int) and role != "system" else ""
     text = _text(row, extra, place)

@@ -43,9 +43,8 @@ class ChatFile:
             raise ChatError("only a SillyTavern chat can be written back as one; use --format openai")
         # Without a header, SillyTavern would take the first message for one.
         self._header = first if is_header(first) else {"user_name": "unused", "character_name": "unused"}
-        numbered = enumerate(rows if is_header(first) else chain([first], rows))
-        self._numbered = numbered
-        self._rows = ((position, restored(row)) for position, row in numbered if not is_cut(row))
+        self._numbered = enumerate(rows if is_header(first) else chain([first], rows))
+        self._rows = ((position, restored(row)) for position, row in self._numbered if not is_cut(row))
         self._chat = chat
         self._metadata = object_at(self._header, "chat_metadata")
 
@@ -92,9 +91,8 @@ class ChatFile:
 
     def undone(self, prompt: Prompt) -> Iterator[Row]:
         """The rows as they were. What the chat carries stays, since nothing else may hold it."""
-        yield self._header_with(
-            self._metadata, prompt.summary if prompt.memory.carried else "", prompt.carried, self._chat
-        )
+        summary = prompt.summary if prompt.memory.carried else ""
+        yield self._header_with(self._metadata, summary, prompt.carried, self._chat)
         yield from (row for _, row in self._rows)
 
     def _cut(self, prompt: Prompt) -> int:
@@ -106,13 +104,15 @@ class ChatFile:
         # With the old value, a copy that is open in SillyTavern could overwrite this one unnoticed.
         metadata["integrity"] = str(uuid.uuid4())
         notes: Row = {"carried": carried_fields(carried)} if carried != Carried() else {}
-        if memory := inert(memory_text(summary)):
+        memory = inert(memory_text(summary))
+        if memory:
             injects[KEY] = {"value": memory, **_INJECT}
             notes["checksum"] = crc32(memory.encode())
+        if injects:
+            metadata["script_injects"] = injects
         if notes:
-            notes["messages"] = messages_checksum(messages)
-        ours = {key: value for key, value in (("script_injects", injects), (KEY, notes)) if value}
-        return self._header | {"chat_metadata": metadata | ours}
+            metadata[KEY] = notes | {"messages": messages_checksum(messages)}
+        return self._header | {"chat_metadata": metadata}
 
 
 def _comment(next_row: Row, text: str) -> Row:

@@ -13,7 +13,7 @@ from chatcompact.pipeline.identity import Fingerprints
 
 
 class FormerMarks:
-    """One chat's."""
+    """The marks that 0.1.0 would have given one chat's messages: the role's initial, and a hash of the story."""
 
     def __init__(self, messages: Sequence[Message], path: str | None) -> None:
         self._path = path
@@ -66,9 +66,8 @@ def adopted(edits: Edits, marks: FormerMarks, fingerprints: Fingerprints, path: 
         changed.append(replace(edit, covers=covers, made_in=branch, former=None))
         placed.append((edit, covered))
     # Of two corrections that overlap, it took the newer.
-    overruled = [
-        Removal(id=edit.id, branch=branch)
-        for number, (edit, covered) in enumerate(placed)
-        if any(set(covered).intersection(later) for _, later in placed[number + 1 :])
-    ]
+    overruled = []
+    for number, (edit, covered) in enumerate(placed):
+        if any(set(covered).intersection(later) for _, later in placed[number + 1 :]):
+            overruled.append(Removal(id=edit.id, branch=branch))
     return edits.replacing(changed).removing(overruled) if changed else edits

@@ -52,6 +52,7 @@ def _joined(events: list[object], *, ended: bool) -> object:
 
 def _last(objects: list[object], name: str) -> object:
     for each in reversed(objects):
-        if value := field(each, name):
+        value = field(each, name)
+        if value:
             return value
     return None

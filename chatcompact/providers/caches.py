@@ -94,7 +94,8 @@ def rule_for(model: str, name: str | None = None, life_minutes: float | None = N
 
 
 def _default_rule(model: str) -> Rule:
-    if breakpoint := breakpoint_for(model):
+    breakpoint = breakpoint_for(model)
+    if breakpoint:
         return _ANTHROPIC if breakpoint is ANTHROPIC else _OPENAI
     for pattern, rule in _UNMARKED_MODELS:
         if re.search(pattern, model):

@@ -79,7 +79,9 @@ class Client:
                 billed.append(usage_of(answer.body))
             if fault is None:
                 return answer
-            if not (fault.is_passing and pauses and _waited(pauses.pop(0), deadline, answer.retry_after)):
+            if not fault.is_temporary or not pauses:
+                return fault
+            if not _waited(pauses.pop(0), deadline, answer.retry_after):
                 return fault
 
     def _post(self, path: str, body: dict[str, object], deadline: float) -> Answer:

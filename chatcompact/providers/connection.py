@@ -65,9 +65,8 @@ class _GuardedClient(httpx2.Client):
 
     def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
         # The openai client fills its headers from OPENAI_* variables whatever the host, so they are written afresh.
-        headers = self._own_headers | {
-            name: value for name, value in request.headers.items() if name in self._passed_on
-        }
+        passed_on = {name: value for name, value in request.headers.items() if name in self._passed_on}
+        headers = self._own_headers | passed_on
         bare = httpx2.Request(
             request.method, request.url, headers=headers, content=request.read(), extensions=request.extensions
         )

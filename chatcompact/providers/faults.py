@@ -38,7 +38,7 @@ class Fault:
     labels: str = ""  # The error's code, type and parameter.
 
     @property
-    def is_passing(self) -> bool:
+    def is_temporary(self) -> bool:
         if self.is_moderation or self._says(_NO_BALANCE) or self._says(_BAD_KEY):
             return False
         return self.status in (408, 409, 429) or self.status >= 500
@@ -88,10 +88,14 @@ def fault_in(answer: Answer) -> Fault | None:
         code = str(field(error, "code"))
         status = int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else 502
     error = error or answer.body
-    labels = " ".join(str(label) for name in ("code", "type", "param") if (label := field(error, name)))
+    labels = _joined(field(error, "code"), field(error, "type"), field(error, "param"))
     words = field(error, "message") or field(error, "detail") or error
     # OpenRouter passes on the provider's own words under "raw".
-    message = " ".join(map(str, filter(None, [words, field(error, "metadata", "raw")])))
+    message = _joined(words, field(error, "metadata", "raw"))
     if status == 402 and (answer.retry_after or _IN_FLIGHT.search(f"{message} {labels}")):
         status = 429  # OpenRouter's limit on what parallel requests may spend, not an empty account.
     return Fault(status, message, labels)
+
+
+def _joined(*values: object) -> str:
+    return " ".join(str(value) for value in values if value)

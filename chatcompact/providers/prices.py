@@ -88,7 +88,8 @@ class Prices:
     def tariff(self, model: str, day: date | None = None) -> Tariff:
         """Today's unless another day is named."""
         listed = _listed(model, day or datetime.now(UTC).date())
-        if own := self._own.get(model.lower()):
+        own = self._own.get(model.lower())
+        if own:
             return Tariff(model, listed.day, "--prices", listed.context_tokens, ([own],) * len(_HOURS))
         return listed
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from chatcompact.errors import SettingsError, SummarizerError
+from chatcompact.providers.breakpoints import breakpoint_for
 
 KEY_VARIABLE = "CHATCOMPACT_API_KEY"
 SAME_MODEL = "same"  # Stands for the model that writes the replies.
@@ -40,7 +41,6 @@ _OTHER = Provider(KEY_VARIABLE, {"chat_template_kwargs": {"enable_thinking": Fal
 # A colon marks a local server's tag (deepseek-r1:8b), whose chat must not go to the maker by default.
 _DEEPSEEK_MODEL = re.compile(r"deepseek-[^:/]+")
 _OPENAI_MODEL = re.compile(r"(?:gpt-\d|o\d)[^:/]*")
-_CHARGES_FOR_CACHING = re.compile(r"gpt-(?:5\.[6-9]|[6-9])")
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def parameters(
     if room_to_think or all(switch in refused for switch in provider.thinking_off):
         limit_tokens += _THINKING_ROOM_TOKENS  # This model may think regardless, and that counts against the limit.
     wishes = {"temperature": _TEMPERATURE, **provider.thinking_off}
-    if provider is OPENAI and _CHARGES_FOR_CACHING.match(model):
+    if provider is OPENAI and breakpoint_for(model):  # A model that takes marks charges for caching.
         wishes["prompt_cache_options"] = {"mode": "explicit"}  # No request is sent twice, so none is worth the fee.
     return {limit: limit_tokens} | {name: value for name, value in wishes.items() if name not in refused}
 

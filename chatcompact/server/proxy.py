@@ -95,7 +95,8 @@ class Proxy:
         key = None
         if self._replies:
             key = await asyncio.to_thread(reply_key, request.path_qs, passed_on(request.headers), body)
-            if reply := self._replies.get(key):
+            reply = self._replies.get(key)
+            if reply:
                 exchange.status, exchange.from_reply_cache = reply.status, True
                 return web.Response(status=reply.status, body=reply.body, headers={"content-type": reply.content_type})
         started = time.monotonic()
@@ -147,9 +148,11 @@ class Proxy:
         if answer.status != HTTPStatus.BAD_REQUEST:
             return answer
         under_beta = await self._send(request, f"{root}/beta", body)
-        chosen, dropped = (under_beta, answer) if _is_reply(under_beta) else (answer, under_beta)
-        dropped.close()
-        return chosen
+        if _is_reply(under_beta):
+            answer.close()
+            return under_beta
+        under_beta.close()
+        return answer
 
     async def _send(self, request: web.Request, base_url: str, body: bytes | None) -> aiohttp.ClientResponse:
         return await self._session.request(
@@ -201,6 +204,7 @@ def _outbound_proxy(upstream: Server) -> str | None:
     """HTTPS_PROXY and the like. aiohttp's own `trust_env` would also send passwords from .netrc."""
     parts = urlsplit(upstream.url)
     proxies = getproxies()
-    if upstream.is_loopback or proxy_bypass(parts.netloc) or not (url := proxies.get(parts.scheme, proxies.get("all"))):
+    url = proxies.get(parts.scheme, proxies.get("all"))
+    if not url or upstream.is_loopback or proxy_bypass(parts.netloc):
         return None
     return url if "://" in url else f"http://{url}"

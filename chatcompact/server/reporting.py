@@ -76,14 +76,15 @@ class Reporter:
         self._reply_hits.inc(exchange.from_reply_cache)
         if exchange.upstream_seconds is not None:
             self._upstream.observe(exchange.upstream_seconds)
-        if rewritten := exchange.rewritten:
+        rewritten, usage = exchange.rewritten, exchange.usage
+        if rewritten:
             self._compaction.observe(exchange.compaction_seconds)
             self._fallbacks.inc(rewritten.fell_back)
             self._tokens.labels("received").inc(rewritten.prompt.chat_tokens)
             self._tokens.labels("sent").inc(rewritten.prompt.tokens)
             for fault in rewritten.faults:
                 self._warnings.labels(fault).inc()
-            if usage := exchange.usage:
+            if usage:
                 self._count(usage)
                 saved_tokens = rewritten.prompt.chat_tokens - rewritten.prompt.tokens
                 self._writer.submit(self._store_usage, rewritten.model, usage, saved_tokens)
@@ -108,11 +109,12 @@ class Reporter:
 
 
 def _details(exchange: Exchange) -> Iterator[str]:
-    if rewritten := exchange.rewritten:
+    rewritten, usage = exchange.rewritten, exchange.usage
+    if rewritten:
         prompt = rewritten.prompt
         size = "as a fallback" if rewritten.fell_back else f"from {prompt.chat_tokens:,}"
         yield f"; {rewritten.model}; {prompt.tokens:,} tokens of history {size} ({exchange.compaction_seconds:.3f} s)"
-    if usage := exchange.usage:
+    if usage:
         counts = {"in": usage.input_tokens, "cached": usage.cached_tokens, "out": usage.output_tokens}
         known = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count is not None)
         yield f"; the provider reports {known or 'no usage'}"

@@ -112,7 +112,8 @@ def _chat(preamble: Sequence[Message], history: Sequence[Message]) -> list[Messa
     number = 0
     for message in history:
         chat.append(message._replace(position=number))
-        number += not message.passing
+        if not message.passing:
+            number += 1
     return chat
 
 

@@ -50,7 +50,8 @@ def run_proxy(
 
 def _without_request_text(record: logging.LogRecord) -> bool:
     """aiohttp's errors quote the bytes that it could not parse, which may be a key or a chat."""
-    if record.exc_info and (error := record.exc_info[1]):
+    error = record.exc_info[1] if record.exc_info else None
+    if error:
         malformed = isinstance(error, HttpProcessingError | web.RequestPayloadError)
         record.msg = "a request was not valid HTTP" if malformed else f"a request failed: {without_chat_text(error)}"
         record.args = record.exc_info = None

@@ -43,13 +43,15 @@ def _opened(location: str | os.PathLike[str] | None, layout: str) -> Store:
         store = redis.RedisStore(location, layout)
     else:
         store = DirectoryStore(Path(location).expanduser().absolute() if location else default_folder(), layout)
-    if (found := store.layouts()) and layout not in found:
+    found = store.layouts()
+    if found and layout not in found:
         raise CacheError(f"the cache at {store.location} {_mismatch(max(found), layout)}, or name another with --cache")
     return store
 
 
 def _mismatch(found: str, wanted: str) -> str:
-    if (version := found.partition("-")[0]) != PLAIN_LAYOUT:
+    version = found.partition("-")[0]
+    if version != PLAIN_LAYOUT:
         return f"is in a newer format ({version}); upgrade chatcompact"
     if found == PLAIN_LAYOUT:
         return f"is not encrypted; unset {KEY_VARIABLE}"

@@ -105,13 +105,16 @@ class PaidSummarizer:
                 self._store.write(key, reply.text.encode())
             elif reply.rejected:
                 self._store.write(rejection_key(key), reply.failure.encode())
-        counts = {"requests": 1, "failures": int(not reply.text), "seconds": time.monotonic() - started}
-        counts["saved_tokens"] = -sum(  # Savings are net of what the summaries took.
-            (usage.input_tokens or rough_tokens(request.text)) + (usage.output_tokens or rough_tokens(reply.text))
-            for usage in reply.usage
-        )
-        add_usage(self._store, self.endpoint.model, counts | usage_counts(reply.usage))
+        self._count(request, reply, time.monotonic() - started)
         return reply
+
+    def _count(self, request: Request, reply: Reply, seconds: float) -> None:
+        spent_tokens = 0  # Savings are net of these.
+        for usage in reply.usage:
+            spent_tokens += usage.input_tokens or rough_tokens(request.text)
+            spent_tokens += usage.output_tokens or rough_tokens(reply.text)
+        counts = {"requests": 1, "failures": int(not reply.text), "seconds": seconds, "saved_tokens": -spent_tokens}
+        add_usage(self._store, self.endpoint.model, counts | usage_counts(reply.usage))
 
 
 class StoredOnly:

@@ -134,7 +134,7 @@ def _names_nobody(summary: str, source: str) -> bool:
     runs = Counter(source[found.start() : found.start() + 3] for found in UNSPACED.finditer(source))
     names = capitalised | {run for run, times in runs.items() if times > 1 and run.isalpha()}
     names |= {speaker[-2:] for speaker in speakers if UNSPACED.match(speaker)}
-    folded = summary.casefold()
-    return not any(name in summary for name in names) and not any(
-        speaker.casefold() in folded for speaker in speakers - {"Now"}
-    )
+    if any(name in summary for name in names):
+        return False
+    caseless = summary.casefold()
+    return not any(speaker.casefold() in caseless for speaker in speakers - {"Now"})

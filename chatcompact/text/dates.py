@@ -18,6 +18,12 @@ def parse_date(sent: str | float | None) -> datetime | None:
         return None
 
 
+def date_range(first: datetime | None, last: datetime | None) -> str:
+    """Such as "2026-10-01 to 2026-10-02", or one day, or "undated"."""
+    days = dict.fromkeys(f"{date:%Y-%m-%d}" for date in (first, last) if date)
+    return " to ".join(days) or "undated"
+
+
 def _parse(sent: str | float) -> datetime:
     if not isinstance(sent, str) or sent.isdecimal():
         return datetime.fromtimestamp(float(sent) / 1000, UTC)
