@@ -260,3 +260,12 @@ def test_a_local_model_recalls_across_languages(chat_with):
     ]
     result = run("compact", chat_with().path, "--next", "还记得那头骡子叫什么名字吗？", *options)
     assert "Thistledown" in json.loads(result.stdout)[-1]["content"]
+
+
+def test_recall_borrows_the_tails_room_and_gives_it_back():
+    chat = [{"role": "user" if row["is_user"] else "assistant", "content": row["mes"]} for row in story_rows(200)]
+    for message in chat[101::8]:
+        message["content"] = "What was it that Petra promised at the chapel?"
+    prompts = list(Compactor(budget=4096).play(chat, range(100, 201)))
+    assert max(prompt.recall_tokens for prompt in prompts) > 400
+    assert max(prompt.tokens for prompt in prompts) <= 4096

@@ -17,13 +17,14 @@ Size = Callable[[int, int], int]  # The tokens of story from one message up to a
 _WRITTEN_DENSITY = 0.15
 _RICH_DENSITY = 0.38  # Offline, the start of a chat is noted richly, and the rest thinly.
 _RICH_TOKENS = 3000
-_THIN_DENSITY = 0.08
-_LEAST_DENSITY = 0.03
+_THIN_DENSITY = 0.075
+_LEAST_DENSITY = 0.025
+_THINNING = 0.35  # Once memory has been full: the density of fresh notes, as a share of the merged ones'.
 _SHORT_STORY_TOKENS = 300  # A few short messages lose nothing.
 
 # Of the ceiling. Spare room costs detail and puts off the next merge, which matters more as a chat grows.
 _MOST_SPARE_SHARE = 0.3
-_SPARE_FOR_EACH_CEILING_OF_STORY = 0.03
+_SPARE_FOR_EACH_CEILING_OF_STORY = 0.015
 _LEAST_FRESH_SHARE = 0.125
 
 
@@ -60,7 +61,7 @@ def fresh_block(start: int, stop: int, old: Sequence[Block], size: Size, *, paid
         tokens = _offline_tokens(size(0, stop)) - _offline_tokens(size(0, start))
     if old and not old[0].fresh:
         density = old[0].tokens / max(1, size(old[0].start, old[0].stop))
-        tokens = min(tokens, int(story * max(_LEAST_DENSITY, density)))
+        tokens = min(tokens, int(story * max(_LEAST_DENSITY, density * _THINNING)))
     if not start:
         tokens = max(tokens, min(2 * story, _SHORT_STORY_TOKENS))
     return Block(start, stop, tokens, fresh=True)

@@ -18,12 +18,12 @@ from chatcompact.memory.timeline import Timeline
 MIN_BUDGET_TOKENS = 512
 MIN_MEMORY_TOKENS = 64
 LEAST_TURNS_BETWEEN_FOLDS = 4
-TURNS_BETWEEN_FOLDS = 7
+TURNS_BETWEEN_FOLDS = 6
 
 _HEADING_TOKENS = 20  # Memory's heading, and the overhead of the message that holds it.
 _MOST_NOW_TOKENS = 100
 _RECALL_SHARE = 0.18
-_MOST_RECALL_TOKENS = 800
+_MOST_RECALL_TOKENS = 300  # That is set aside. Recall also uses what the tail has not yet grown into.
 _SCARCE_BUDGET_TOKENS = 4096  # What a budget has beyond this is room to spare, for a longer tail and rarer folds.
 _MOST_SCENE_TOKENS = 4000
 _WRITTEN_DENSITIES = (0.1, 0.15)  # A model's notes come to between these shares of the story.
@@ -281,7 +281,7 @@ class Plan:
 
     def _scene_tokens(self) -> int:
         """How much of the scene being played a fold leaves in the tail, if the budget has room to spare."""
-        return min(_MOST_SCENE_TOKENS, (self.limits.budget_tokens - _SCARCE_BUDGET_TOKENS) // 8)
+        return min(_MOST_SCENE_TOKENS, (self.limits.budget_tokens - _SCARCE_BUDGET_TOKENS) // 9)
 
     def _free_tokens(self) -> int:
         return max(1, self.limits.budget_tokens - self.limits.pin_tokens - self.limits.correction_tokens)

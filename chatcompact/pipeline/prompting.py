@@ -1,10 +1,11 @@
 """The prompt for a chat's next turn: the fold in force, its memory, the tail, and recall."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from chatcompact.chat import Passing
 from chatcompact.errors import BudgetTooSmall, ChatError
-from chatcompact.memory.plan import LEAST_TURNS_BETWEEN_FOLDS, MIN_MEMORY_TOKENS, Fold
+from chatcompact.memory.plan import LEAST_TURNS_BETWEEN_FOLDS, MIN_MEMORY_TOKENS, Fold, Plan
 from chatcompact.memory.rendering import summary_text
 from chatcompact.pipeline.building import build_memory
 from chatcompact.pipeline.following import FoldMemory, FollowedChat
@@ -85,7 +86,8 @@ def _remember(chat: FollowedChat, fold: Fold) -> tuple[FoldMemory, Receipt]:
         scenes=built.chapter_scenes,
         corrected=[correction.messages for correction in chat.edits.corrections],
     )
-    recall = Recall(folded, fold, summary_text(built.memory), chat.shared.tokenizer.count)
+    free_tokens = partial(_free_tokens, chat.plan, fold, built.tokens)
+    recall = Recall(folded, fold, summary_text(built.memory), free_tokens, chat.shared.tokenizer.count)
     notices = tuple(built.receipt.notices)
     remembered = FoldMemory(
         fold=fold,
@@ -98,6 +100,10 @@ def _remember(chat: FollowedChat, fold: Fold) -> tuple[FoldMemory, Receipt]:
     )
     chat.fold_memory = remembered if held_key or not built.is_provisional else None
     return remembered, built.receipt
+
+
+def _free_tokens(plan: Plan, fold: Fold, memory_tokens: int, length: int) -> int:
+    return plan.limits.budget_tokens - memory_tokens - plan.tail_tokens(fold, length)
 
 
 def _advice(chat: FollowedChat, fold: Fold) -> str:

@@ -1,9 +1,9 @@
 """Decide on each turn whether to recall, and keep what was recalled where it was sent.
 
 A recalled token is billed as new, at up to fifty times the price of a cached one, and the turns between two folds
-share one allowance. Recall that has been sent stays where it is, so that each prompt extends the last, with one
-exception: a sure callback that finds much of the allowance spent takes the place of the latest recall. That re-sends
-a few messages, and forgetting would be worse.
+share one allowance. The plan sets aside only part of that, and the rest is room that the tail has not yet grown into.
+Recall that has been sent stays where it is, so that each prompt extends the last, unless the tail or a sure callback
+needs its room. That re-sends a few messages, and forgetting would be worse.
 """
 
 from collections.abc import Callable, Iterable
@@ -20,6 +20,7 @@ from chatcompact.tokens import Count
 Compare = Callable[[str, int], Closeness | None]  # Compares a text with the sentences before a cut.
 Standing = dict[int, Recalled]  # By the message that each goes in front of.
 
+_MOST_TOKENS = 900
 _LEAST_CHANCE = 0.5
 _SURE_CHANCE = 0.6
 _SURE_SHARE = 0.9  # Of the room that it wants: the least that a sure callback gets.
@@ -28,13 +29,19 @@ _LEAST_TOKENS = 20
 
 
 class Recall:
-    """For the turns between two folds. `memory` is what the prompt holds already, besides the tail."""
+    """For the turns between two folds. `memory` is what the prompt holds already, besides the tail.
 
-    def __init__(self, folded: Folded, fold: Fold, memory: str, count: Count) -> None:
+    `free_tokens(n)` is what the budget has left beside memory and tail when the chat has n messages.
+    """
+
+    def __init__(
+        self, folded: Folded, fold: Fold, memory: str, free_tokens: Callable[[int], int], count: Count
+    ) -> None:
         self._folded = folded
         self._timeline = folded.timeline
         self._fold = fold
         self._memory = memory
+        self._free_tokens = free_tokens
         self._count = count
         self._turns: list[tuple[Message, Standing]] = []  # Each message since the fold, and what stood after it.
 
@@ -46,12 +53,15 @@ class Recall:
         for turn, index in enumerate(range(max(0, self._fold.at - 1), length)):
             message = self._timeline.messages[index]
             if turn == len(self._turns) or self._turns[turn][0] != message:
-                after = self._turn(index, standing, meaning) if message.role == "user" else standing
-                self._turns[turn:] = [(message, after)]
+                allowance = max(0, min(_MOST_TOKENS, self._free_tokens(index + 1)))
+                standing = _within(standing, allowance)
+                if message.role == "user":
+                    standing = self._turn(index, standing, allowance, meaning)
+                self._turns[turn:] = [(message, standing)]
             standing = self._turns[turn][1]
         return standing
 
-    def _turn(self, index: int, standing: Standing, meaning: Compare | None) -> Standing:
+    def _turn(self, index: int, standing: Standing, allowance: int, meaning: Compare | None) -> Standing:
         passages, cut = self._timeline.chapters.passages, self._fold.cut
         callback = read_callback(passages, index)
         if not callback.may_call_back:
@@ -59,7 +69,7 @@ class Recall:
         search = Search(self._folded, callback, index)
         if search.chance < _LEAST_CHANCE:
             return standing
-        kept, room = self._make_room(standing, search.chance, callback.is_question)
+        kept, room = _make_room(standing, allowance, search.chance, callback.is_question)
         if room < _LEAST_TOKENS:
             return standing
         held = [self._memory, *(each.text for each in kept.values()), *(each.text for each in passages[cut:index])]
@@ -67,16 +77,6 @@ class Recall:
         lines = search.lines("\n".join(held), room, closeness)
         recalled = self._fitted(lines, room, self._timeline.messages[index].content)
         return {**kept, index: recalled} if recalled else standing
-
-    def _make_room(self, standing: Standing, chance: float, is_question: bool) -> tuple[Standing, int]:
-        """The recall that stays, and the tokens that this turn may take."""
-        allowance = self._fold.recall_tokens
-        is_sure = chance >= _SURE_CHANCE
-        wanted = allowance if is_sure and is_question else min(allowance, _FEW_LINES_TOKENS)
-        kept = dict(standing)
-        while is_sure and allowance - _tokens(kept) < wanted * _SURE_SHARE:
-            kept.popitem()
-        return kept, min(wanted, allowance - _tokens(kept))
 
     def _fitted(self, lines: Iterable[Found], room: int, message: str) -> Recalled | None:
         """As many of the lines as fit, taking the first first."""
@@ -98,6 +98,22 @@ class Recall:
                 return Recalled(text, tokens, in_order)
             kept.pop()
         return None
+
+
+def _make_room(standing: Standing, allowance: int, chance: float, is_question: bool) -> tuple[Standing, int]:
+    """The recall that stays, and the tokens that this turn may take."""
+    is_sure = chance >= _SURE_CHANCE
+    wanted = allowance if is_sure and is_question else min(allowance, _FEW_LINES_TOKENS)
+    kept = _within(standing, allowance - int(wanted * _SURE_SHARE)) if is_sure else standing
+    return kept, min(wanted, allowance - _tokens(kept))
+
+
+def _within(standing: Standing, tokens: int) -> Standing:
+    """The latest goes first, since less of the prompt comes after it."""
+    kept = dict(standing)
+    while _tokens(kept) > tokens:
+        kept.popitem()
+    return kept
 
 
 def _tokens(standing: Standing) -> int:
