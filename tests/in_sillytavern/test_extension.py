@@ -314,6 +314,23 @@ def test_the_players_limits_are_kept_and_a_moving_note_is_named(app, model, play
     panel(app).get_by_text('"Author\'s Note" moves with every message').wait_for()
 
 
+def test_constant_lore_is_budgeted_for_and_keyed_lore_is_named(app, model, play, tmp_path):
+    entries = [
+        {"uid": 0, "key": [], "constant": True, "comment": "Tides", "content": "The tide turns. " * 150},
+        {"uid": 1, "key": ["wraith"], "comment": "Ghost", "content": "A drowned pilot walks the pier."},
+    ]
+    (tmp_path / "coast.json").write_text(json.dumps({"entries": dict(enumerate(entries))}))
+    app.import_lorebook(tmp_path / "coast.json")
+    play(11)
+    model.replies = cycle(["Aye."])
+    app.send("Quiet.")
+    assert 2500 < app.page.evaluate("st().chatMetadata.chatcompact_panel.room_tokens") < 3795 - 600
+    app.send("A wraith!")
+    app.send("Quiet again.")
+    app.command("/world state=off silent=true coast")
+    panel(app).get_by_text('The lore entry "Ghost" comes and goes').wait_for()
+
+
 def test_a_group_with_squashed_messages_and_sudden_lore_keeps_its_memory(app, model, play):
     app.connect(model.url, squash_system_messages=True)
     play(group=True)
