@@ -7,4 +7,4 @@ from chatcompact.formats.reader import read_chat
 from chatcompact.results import Prompt, Summary
 
 __all__ = ["BudgetTooSmall", "Chat", "ChatCompactError", "Compactor", "Message", "Prompt", "Summary", "read_chat"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -45,5 +45,6 @@ def needing_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise ChatCompactError(
             f'this needs the "{extra}" extra ({error.name} is missing); '
-            f'in the chatcompact folder, run: pip install ".[{extra}]"'
+            f'in the chatcompact folder, run: pip install ".[{extra}]" '
+            "(or `pipx install --force`, or `uv tool install`, if you installed it so)"
         ) from error

@@ -20,6 +20,7 @@ EXAMPLES = sorted(set(re.findall(r"(?m)(?:^ *(?:\$ )?|\| `)chatcompact ((?!serve
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):
     shutil.copytree(SAMPLES, tmp_path / "sample_chats")
+    shutil.copytree(ROOT / "benchmarks" / "stories", tmp_path / "benchmarks" / "stories")
     shutil.copy(CARAVAN, tmp_path / "chat.jsonl")
     monkeypatch.chdir(tmp_path)
 
@@ -40,8 +41,9 @@ def test_python_in_the_manual_runs(checkout, source):
     assert 0 < names["prompt"].tokens < names["prompt"].chat_tokens
 
 
-def test_the_output_in_the_readme_is_real(checkout):
-    for command, pasted in re.findall(r"```console\n\$ chatcompact (.*?)\n(.*?)```", PAGES[ROOT / "README.md"], re.S):
+@pytest.mark.parametrize("name", ["README.md", "README.zh.md"])
+def test_the_output_in_the_readme_is_real(checkout, name):
+    for command, pasted in re.findall(r"```console\n\$ chatcompact (.*?)\n(.*?)```", PAGES[ROOT / name], re.S):
         output = run(*shlex.split(command)).stdout
         assert [piece for piece in map(str.strip, re.split(r"\n|…", pasted)) if piece not in output] == []
 
@@ -62,4 +64,5 @@ def test_links_lead_somewhere(page):
         target = (page.parent / name) if name else page
         assert target.exists()
         if anchor:
-            assert re.search(rf"(?mi)^#+ {anchor.replace('-', '[ -]')}$", target.read_text("utf-8")), anchor
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
