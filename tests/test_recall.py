@@ -269,3 +269,10 @@ def test_recall_borrows_the_tails_room_and_gives_it_back():
     prompts = list(Compactor(budget=4096).play(chat, range(100, 201)))
     assert max(prompt.recall_tokens for prompt in prompts) > 400
     assert max(prompt.tokens for prompt in prompts) <= 4096
+
+
+@pytest.mark.parametrize(
+    ("text", "asks"), [("What's the toll now?", True), ("渡船现在归谁管？", True), ("What now?", False)]
+)
+def test_asking_how_something_stands_now_is_a_question(text, asks):
+    assert read_callback([Passage("Tamsin", "user", text)], 0).is_question == asks

@@ -25,6 +25,7 @@ QUESTION_WEIGHTS = {
     "asks what": 3.8,
     "asks to recall": 3.0,
     "asks a fact": 1.5,
+    "asks the latest": 1.5,
     "remembers": 1.8,
     "describes": 2.3,
     "past": 2.0,
@@ -68,9 +69,9 @@ _PRESENT = re.compile(
 _SIGNS = {
     "asks": re.compile(r"[?？]$"),
     "asks to recall": re.compile(r"\bremind me\b|\b(?:remember|recall)\b.*\?|记得.*[吗？]|来着", re.I),
-    "asks a fact": re.compile(
-        r"\b(?:names?|called|how (?:much|many|old)|these days|nowadays)\b.*\?|(?:叫[什啥]|名字|多少|如今).*？", re.I
-    ),
+    "asks a fact": re.compile(r"\b(?:names?|called|how (?:much|many|old))\b.*\?|(?:叫[什啥]|名字|多少).*？", re.I),
+    # Memory may hold an older answer, so silence would mislead.
+    "asks the latest": re.compile(r"\b(?:now|these days|nowadays|current\w*)\b.*\?|(?:现在|如今|目前).*？", re.I),
     "exclaims": re.compile(r"[!！]"),
     "remembers": re.compile(
         r"\b(?:remember|remind|recall|forg[eo]t|original|earlier|told|mention|promised|swore|owe[sd]?\b|agreed|used to"
