@@ -204,3 +204,10 @@ def test_a_long_chat_gives_the_same_prompt_on_every_core_as_on_one(tmp_path):
     path = write_chat(tmp_path / "long.jsonl", story_rows(900, sentences=15))
     alone = Compactor(cache=tmp_path / "alone").compact(read_chat(path), next_message="Who hid the kettle?")
     assert json.loads(run("compact", path, "--next", "Who hid the kettle?").stdout) == alone.messages
+
+
+@posix
+def test_a_pipe_given_by_name_is_read_whole():
+    path = CASES / "05_hidden_narrator_comment_tool.jsonl"
+    piped = record("stats", "/dev/stdin", stdin=path.read_text("utf-8"))
+    assert piped["hidden_messages"] == record("stats", path)["hidden_messages"] == 4

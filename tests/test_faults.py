@@ -54,8 +54,9 @@ def busy_batch(folder, tmp_path):
     """One worker has finished a chat, and the other waits for ever on a named pipe."""
     if sys.platform == "win32":
         pytest.skip("Windows has no FIFOs or SIGINT to send")
-    os.mkfifo(tmp_path / "pipe")
-    arguments = ["summarize", folder / "0.jsonl", tmp_path / "pipe", "--json"]
+    (tmp_path / "silent").mkdir()
+    os.mkfifo(tmp_path / "silent" / "pipe.jsonl")  # In a folder, since a pipe that is named is read before the batch.
+    arguments = ["summarize", folder / "0.jsonl", tmp_path / "silent", "--json"]
     with started([*SPAWNING, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         yield process

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from chatcompact.chat import Chat, whole_characters
 from chatcompact.errors import ChatCompactError, ChatError, SettingsError
@@ -20,7 +21,7 @@ from chatcompact.formats.sillytavern import is_header
 class Source:
     path: Path
     relative: Path  # Its place within the folder that was named.
-    piped: bytes | None = None
+    piped: bytes | None = None  # A pipe gives its bytes only once, and some commands read a chat twice.
 
     @property
     def name(self) -> str:
@@ -29,7 +30,8 @@ class Source:
     def read(self, *, include_hidden: bool = False) -> Chat:
         if self.piped is None:
             return read_chat(self.path, include_hidden=include_hidden)
-        return parse_chat(io.BytesIO(self.piped), "stdin", include_hidden=include_hidden)
+        name = "stdin" if self.name == "-" else self.name
+        return parse_chat(io.BytesIO(self.piped), name, include_hidden=include_hidden)
 
     def rows(self) -> Iterator[Row]:
         """The file's own objects, with all that `read` leaves out."""
@@ -48,7 +50,10 @@ def find_sources(paths: Iterable[str]) -> list[Source]:
     for name in dict.fromkeys(paths):
         path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on "~nobody".)
         if name == "-":
-            sources.append(Source(path, Path("stdin.jsonl"), _piped()))
+            sources.append(Source(path, Path("stdin.jsonl"), _piped(sys.stdin.buffer, "stdin")))
+        elif os.path.exists(path) and path.is_fifo():  # noqa: PTH110 (Path.exists raises on a name that is too long.)
+            with path.open("rb") as pipe:
+                sources.append(Source(path, Path(path.name), _piped(pipe, name)))
         elif not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long.)
             sources.append(Source(path, Path(path.name)))
         else:
@@ -59,12 +64,12 @@ def find_sources(paths: Iterable[str]) -> list[Source]:
     return sources
 
 
-def _piped() -> bytes:
+def _piped(pipe: BinaryIO, name: str) -> bytes:
     """In pieces, since one read would set aside room for the largest chat allowed."""
     piped = io.BytesIO()
-    while piece := sys.stdin.buffer.read(2**20):
+    while piece := pipe.read(2**20):
         if piped.tell() + len(piece) > MAX_FILE_BYTES:
-            raise ChatError("stdin: over the limit of 1 GiB a file")
+            raise ChatError(f"{name}: over the limit of 1 GiB a file")
         piped.write(piece)
     return piped.getvalue()
 
