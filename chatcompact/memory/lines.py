@@ -10,12 +10,13 @@ import re
 from collections.abc import Iterable
 
 from chatcompact.memory.notes import Note
+from chatcompact.text.patterns import regex
 from chatcompact.text.sentences import Sentence
 from chatcompact.text.words import has_han
 
 GAP = "…"  # Starts a line that leans on one that is not there.
 
-_OPENER = re.compile(
+_OPENER = regex(
     r"(?:(?:oh|ah|um|uh|well|hey|hi|wow|ha|haha|lol|ok|okay|so|now|anyway|honestly|actually|besides|by the way|"
     r"of course|look|listen|thanks|yeah|yep|all right|you know|i mean)(?-i: [A-Z][a-z]{2,})?[,!.]++ ++"
     r"|(?:and|so) (?=(?:i|we|you|he|she|it|they|the)\b))++",
@@ -23,7 +24,7 @@ _OPENER = re.compile(
 )
 _STOPS = tuple(".!?…。！？～~)）।")
 _CLOSERS = "\"”」』’'"
-_FIRST_PERSON = re.compile(r"^…?[a-z]|\b(?:I|[Mm]y|me|[Ww]e|[Oo]ur|us)\b|我")  # "*pays him*" leaves out its "I".
+_FIRST_PERSON = regex(r"^…?[a-z]|\b(?:I|[Mm]y|me|[Ww]e|[Oo]ur|us)\b|我")  # "*pays him*" leaves out its "I".
 _JOINTS = {'""': " ", "**": " ", "”“": ""}  # What stands between two sentences that share their marks.
 
 

@@ -1,4 +1,4 @@
-"""Fit notes into an allowance by choosing the lines that are worth most. This is how the embedded summariser merges.
+"""Fit notes into an allowance by choosing the lines that are worth most. This is how the offline summariser merges.
 
 A line is worth its own weight for its size, and more if it says something new, names someone that the story returns
 to, or changes a figure that is kept. Age plays no part, so a long chat's beginning has the same chance as its end.

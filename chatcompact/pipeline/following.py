@@ -155,6 +155,7 @@ class FollowedChat:
     def _extend(self, new: Sequence[Message]) -> None:
         start = len(self.timeline.messages)
         messages = [*self.timeline.messages, *new]
+        self.count("")  # Loads the vocabulary before any worker is forked, so that it is loaded once.
         name = f"sizes {self.shared.tokenizer.name}"
         texts = [message.content + message.beside for message in new]
         sizes = chain.from_iterable(by_volume(self.cache.volume_results, name, start, texts, self.shared.sizes))

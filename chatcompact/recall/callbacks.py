@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from chatcompact.memory.chapters import Passage
 from chatcompact.text import lexicon
+from chatcompact.text.patterns import regex
 from chatcompact.text.sentences import sentences
 from chatcompact.text.words import PAST_FORMS, has_han, keys, terms
 from chatcompact.tokens import rough_tokens
@@ -57,23 +58,23 @@ _ENOUGH_WORDS = 6
 _JUST_SAID_MESSAGES = 4
 _SPEAKER_MESSAGES = 30
 
-_WH_WORD = re.compile(
+_WH_WORD = regex(
     r"\b(?:what|who|whom|whose|which|where|when|why|how)\b|什么|啥|谁|哪|多[少久长大远]|几|怎么|为何", re.I
 )
 # A question about those who are here, or about what comes next.
-_PRESENT = re.compile(
+_PRESENT = regex(
     r"\b(?:you|we|this|here|it|s?he|him|they|everyone|can|could|shall|should|will|would|next)\b"
     r"|[你您咱这吧]|我们|怎么[办样了]",
     re.I,
 )
 _SIGNS = {
-    "asks": re.compile(r"[?？]$"),
-    "asks to recall": re.compile(r"\bremind me\b|\b(?:remember|recall)\b.*\?|记得.*[吗？]|来着", re.I),
-    "asks a fact": re.compile(r"\b(?:names?|called|how (?:much|many|old))\b.*\?|(?:叫[什啥]|名字|多少).*？", re.I),
+    "asks": regex(r"[?？]$"),
+    "asks to recall": regex(r"\bremind me\b|\b(?:remember|recall)\b.*\?|记得.*[吗？]|来着", re.I),
+    "asks a fact": regex(r"\b(?:names?|called|how (?:much|many|old))\b.*\?|(?:叫[什啥]|名字|多少).*？", re.I),
     # Memory may hold an older answer, so silence would mislead.
-    "asks the latest": re.compile(r"\b(?:now|these days|nowadays|current\w*)\b.*\?|(?:现在|如今|目前).*？", re.I),
-    "exclaims": re.compile(r"[!！]"),
-    "remembers": re.compile(
+    "asks the latest": regex(r"\b(?:now|these days|nowadays|current\w*)\b.*\?|(?:现在|如今|目前).*？", re.I),
+    "exclaims": regex(r"[!！]"),
+    "remembers": regex(
         r"\b(?:remember|remind|recall|forg[eo]t|original|earlier|told|mention|promised|swore|owe[sd]?\b|agreed|used to"
         r"|ago\b|the same|back (?:when|then|in|at)\b|(?:last|first|that) (?:time|night|day))"
         r"|记得|记不|忘|想起|回想|提醒|当初|当时|当年|那[天晚次回]|上[次回]|[之先从以]前|原先|最早|来着|说[过好]|答应|欠"
@@ -81,34 +82,34 @@ _SIGNS = {
         re.I,
     ),
     # "The ring that she lost", "about where we hid it".
-    "describes": re.compile(
+    "describes": regex(
         r"\bthe (?:(?!(?:to|and|with|for|[io]n|at|of|from) )\w+ ){1,3}"
         r"(?:that|which|who|where|I|you|he|she|we|they|[A-Z]\w+) \w"
         r"|\b(?:about|of) (?:what|where|how)\b|的那"
     ),
-    "past": re.compile(
+    "past": regex(
         rf"\w[^\We]ed\b|\b(?:was|were|had|did|{'|'.join(PAST_FORMS)})\b|是.{{1,12}}的|[^不难]过(?![来去])",
         re.I,
     ),
-    "definite": re.compile(r"\b[Tt]he\b|那|的."),
+    "definite": regex(r"\b[Tt]he\b|那|的."),
     # "Groat's punch", "your ticket".
-    "owns": re.compile(
+    "owns": regex(
         r"\b(?!(?:it|s?he|that|what|who|t?here|let|how|where)['’])\w+['’]s \w|\b(?:your|his|her|our|their) \w"
         r"|那[^么儿里就]|\w的\w",
         re.I,
     ),
     # Chinese joins an action or a call to the words that follow: "我走过去：……", "三姑，……".
-    "stages": re.compile(r"^我.{2,}：|(?:^|，)\w{2,3}，"),
+    "stages": regex(r"^我.{2,}：|(?:^|，)\w{2,3}，"),
 }
-_ASKS_WHEN = re.compile(
+_ASKS_WHEN = regex(
     r"\b(?:when (?:did|do|does|is|was|were|are|will|has|have)|how long|(?:what|which) (?:day|date|year|month))\b"
     r"|什么时候|多久|哪一?[天年]|几[月号]",
     re.I,
 )
-_EARLY = re.compile(
+_EARLY = regex(
     r"\b(?:first|original|at the start|early)|最早|最初|起初|原[先本]|本来|当初|头一?[回次天]|第一|一开始", re.I
 )
-_LATE = re.compile(
+_LATE = regex(
     r"\b(?:now|these days|current|in the end|end(?:ed)? up|final|latest|recent)|如今|现在|最[后终]|后来", re.I
 )
 # Words that say nothing of what a message is about.

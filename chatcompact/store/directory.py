@@ -73,7 +73,7 @@ class DirectoryStore:
         lock = FileLock(self._root / "locks" / key.replace("/", "-"), mode=0o600)
         try:
             self._make_folders("locks")
-            lock.acquire(poll_interval=0.01)
+            lock.acquire(poll_interval=0.1 if key.startswith("paid/") else 0.01)  # A model takes seconds.
         except OSError as error:
             raise self._failure("write to", error) from error
         try:

@@ -1,10 +1,9 @@
-"""The embedded summariser: it picks a chapter's telling sentences and says whose they are.
+"""The offline summariser: it picks a chapter's telling sentences and says whose they are.
 
 It uses the chat's own sentences, whole and in the chat's own order, so it invents nothing. It keeps more than memory
 has room for; `selecting` makes the final choice, with more of the chat in view.
 """
 
-import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from chatcompact.memory.chapters import Chapter
 from chatcompact.memory.lines import GAP, join_sentences, quote, render, tidied
 from chatcompact.memory.notes import Note, Scene
 from chatcompact.text.cast import Context
+from chatcompact.text.patterns import regex
 from chatcompact.text.salience import SLIGHT, weigh
 from chatcompact.text.sentences import Sentence, leans_back, marks_speech
 from chatcompact.text.voices import with_speakers
@@ -32,7 +32,7 @@ _RANK_WEIGHT = -0.7  # Every chapter has something that matters, and none has tw
 _USUAL_BYTES = 100
 _LABEL_BYTES = 24
 _LOOSE_END_WEIGHT = -1.0  # For a "She pays." whose "she" cannot be brought along. Its scene's cast may still tell.
-_WISH = re.compile(
+_WISH = regex(
     r"\b(?:[Ll]et's|(?:I|[Ww]e)(?: (?:want|need|must|have to|should|will)|'ll|'m going to|'re going to))\b"
     r"|(?:我们?|咱们)(?:想|要|得|先|去|打算|必须)"
 )

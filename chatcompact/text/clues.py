@@ -8,6 +8,7 @@ Each clue is a letter, so that a volume's clues are small in the cache. Weighing
 import re
 from functools import cache, lru_cache
 
+from chatcompact.text.patterns import regex
 from chatcompact.text.person_words import GESTURES, GIVEN_NAMES, HAN_TITLES, SAYS, SURNAMES, TITLES, any_of
 from chatcompact.text.words import SMALL_CHARACTERS, SMALL_WORDS, has_han
 
@@ -44,20 +45,20 @@ _UP_TO_PRONOUN = (
 )
 _COMMONEST = "The[ny]?|Your?|S?[Hh]e|It|That|There|This|And|But|What|His|Her|Not?|In|On|If|We"
 # The first letter comes first, so that the engine can skip to it. The commonest openers are not worth a Python call.
-_SIGHTING = re.compile(
+_SIGHTING = regex(
     rf"([{UPPER}](?<=(?!(?:{_COMMONEST})\b(?! [A-Z])).)"
     rf"(?<=(.{{4}}).)(?<![{UPPER}{LOWER}].)"
     rf"{_REST_OF_WORD}{_MORE_WORDS})(?=( [{LOWER}]++(?:[,:](?= [\"“]))?|.?))"
     rf"(?=(?:{_UP_TO_PRONOUN}([Ss]?[Hh]e|[Hh]is|[Hh]er|himself|herself)\b)?)",
     re.DOTALL,
 )
-_INVERTED_TAG = re.compile(rf"[\"”’'»—](?:(?<=,.)|(?<=, —)|,|(?=\*? \*?(?:{SAYS}) ))\*? \*?([{LOWER}]++) ({NAME})")
+_INVERTED_TAG = regex(rf"[\"”’'»—](?:(?<=,.)|(?<=, —)|,|(?=\*? \*?(?:{SAYS}) ))\*? \*?([{LOWER}]++) ({NAME})")
 _NAMING_WORDS = ("ame is", "ame's", "ame’s", "named", "all me", "I'm", "I’m", "I am")
-_NAMING = re.compile(rf"(?:{'|'.join(_NAMING_WORDS)}) ({NAME})(?<!ish)(?<!ese)(?<!an)[.,!]")
-_LABEL = re.compile(rf"\n\**+({NAME})\**+:\**+ (?:([\"“*])|[^\n]{{0,200}}?\b(?:I|you|my|me|we)\b)")
+_NAMING = regex(rf"(?:{'|'.join(_NAMING_WORDS)}) ({NAME})(?<!ish)(?<!ese)(?<!an)[.,!]")
+_LABEL = regex(rf"\n\**+({NAME})\**+:\**+ (?:([\"“*])|[^\n]{{0,200}}?\b(?:I|you|my|me|we)\b)")
 _SPEECH_VERBS = frozenset(f" {verb}" for verb in SAYS.split("|"))
 _HUMAN_VERBS = _SPEECH_VERBS | {f" {verb}" for verb in GESTURES.split("|")}
-_CLOSED_SPEECH = re.compile(r"([,.!?…—])[\"”’'»]\*? \*?$|(,) — $")
+_CLOSED_SPEECH = regex(r"([,.!?…—])[\"”’'»]\*? \*?$|(,) — $")
 # Words that are capitalised before a name, or in its place, only because they open a sentence.
 _OPENERS = SMALL_WORDS | frozenset(
     """someone somebody nobody everyone everybody anyone anybody none nothing everything people two three half several
@@ -77,18 +78,18 @@ _NOT_IN_A_NAME = SMALL_CHARACTERS + "说說道问問笑没沒不个個们有些�
 _RANKS = "二三四五六七八九"  # 二叔 is as good as a name.
 _LONG_SURNAMES = "欧阳 司马 司徒 诸葛 慕容 夏侯 贺兰 南宫 万俟".split()
 _HAN = f"[^\x00-\u30a0\uff00-\uffef{_NOT_IN_A_NAME}]"
-_NOT_A_NAME = re.compile(
+_NOT_A_NAME = regex(
     r".*[里裡外上下边邊后後前头頭面处處时時间中旁来來去然得地人]|.*(?:片刻|半晌|良久|许久|随即|于是|最后|语气|目光|周围|方才|终于)"
     r"|[一可但若如虽因所等当只再才已正从对].*|(.)\1.*"
 )
-_HAN_HUMAN_VERB = re.compile(
+_HAN_HUMAN_VERB = regex(
     r"：[“「]|: \"|.{0,3}?(?:[说說道问問][：。，]|笑[了着道]|"
     r"[叹嘆]了?[口气]|[点摇]了?[点摇]?头|[抬低]起?头|皱|[愣怔哼瞪瞥]了|想了想|看了|[说說]着)"
 )
-_OPENING_PRONOUN = re.compile(r"\n[*（]?(He(?= )|She(?= )|[他她](?!们))")
+_OPENING_PRONOUN = regex(r"\n[*（]?(He(?= )|She(?= )|[他她](?!们))")
 _OWN_NARRATION = ("*I ", "\nI ", '" I ', "” I ", "*我", "\n我", "”我", "」我", "（我")
 # Each choice starts with its letter, so that the engine can skip to it.
-FIRST_PERSON_WORD = re.compile(r"I(?<!\w.)\b|My\b|m(?<!\w.)[ye]\b|我")
+FIRST_PERSON_WORD = regex(r"I(?<!\w.)\b|My\b|m(?<!\w.)[ye]\b|我")
 
 
 def clues_in(text: str) -> Clues:
@@ -203,7 +204,7 @@ def _han_subject() -> re.Pattern[str]:
     """Compiled late, since wide ranges take milliseconds and an English chat never needs them."""
     titled = f"[{SURNAMES}{_RANKS}][{_RANKS}大小老]??(?:{any_of(' '.join(HAN_TITLES))})"
     plain = f"{_HAN}{{2,4}}?(?=[{_AFTER_SUBJECT}：]|: )|[{SURNAMES}]{_HAN}{{2}}|[A-Z][a-z]++(?![ -~])"
-    return re.compile(
+    return regex(
         rf"([”」』\n*（。])[*（]?(?:({titled})|({plain}))(?=([^。：“「\n]{{0,80}}+[。：]?[“「]?))"
         r"(?=(?:[^。：“「\n]{0,80}+。([*）\n]*+(?:[“「][^”」\n]{1,200}+[”」])?[*（]?)([他她])(?!们))?)"
     )
@@ -211,14 +212,12 @@ def _han_subject() -> re.Pattern[str]:
 
 @cache
 def _han_full_name() -> re.Pattern[str]:
-    return re.compile(rf"([{SURNAMES}])(?!\1|(.)\2)[{''.join(GIVEN_NAMES)}]{{2}}")  # 安安静静 is no name.
+    return regex(rf"([{SURNAMES}])(?!\1|(.)\2)[{''.join(GIVEN_NAMES)}]{{2}}")  # 安安静静 is no name.
 
 
 @cache
 def _han_naming() -> re.Pattern[str]:
-    return re.compile(
-        f"(?:[我名]叫({_HAN}{{2,3}})|(?:叫|[我正便就竟]是|鄙人|本人|在下)([{SURNAMES}]{_HAN}{{1,2}}))[，。！]"
-    )
+    return regex(f"(?:[我名]叫({_HAN}{{2,3}})|(?:叫|[我正便就竟]是|鄙人|本人|在下)([{SURNAMES}]{_HAN}{{1,2}}))[，。！]")
 
 
 def _manner(text: str, clues: Clues) -> str:

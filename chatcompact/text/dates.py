@@ -3,9 +3,11 @@
 import re
 from datetime import UTC, datetime
 
+from chatcompact.text.patterns import regex
+
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_STAMP = re.compile(r"(\d{4})-(\d\d?)-(\d\d?) ?@(\d\d?)h ?(\d\d?)m ?(\d\d?)s ?(?:(\d{1,3})ms)?")
-_SPOKEN = re.compile(r"([a-z]{3})[a-z]* (\d\d?), (\d{4}) (\d\d?):(\d\d)\s?([ap])m", re.IGNORECASE)
+_STAMP = regex(r"(\d{4})-(\d\d?)-(\d\d?) ?@(\d\d?)h ?(\d\d?)m ?(\d\d?)s ?(?:(\d{1,3})ms)?")
+_SPOKEN = regex(r"([a-z]{3})[a-z]* (\d\d?), (\d{4}) (\d\d?):(\d\d)\s?([ap])m", re.IGNORECASE)
 
 
 def parse_date(sent: str | float | None) -> datetime | None:

@@ -1,8 +1,8 @@
 """Find the sentence in which a story says who somebody is: "Osric Pell, head steward." or 这是船主何三姑。"""
 
-import re
 from collections.abc import Iterable, Sequence
 
+from chatcompact.text.patterns import regex
 from chatcompact.text.person_words import ROLES
 from chatcompact.text.sentences import Sentence, marks_speech, sentences
 
@@ -10,7 +10,7 @@ _NAME = "\0"  # Stands for the name, so that no pattern need be compiled for eac
 _LONGEST_BYTES = 200
 _MOST_PARAGRAPHS = 12
 _WHOSE = "the|an?|our|my|your|his|her|their|head|chief"
-_SAYS_WHO = re.compile(
+_SAYS_WHO = regex(
     rf"(?:^|I'm |I am |[Tt]his is |[Tt]hat(?:'s| is) |[Mm]eet ){_NAME}, (?:{_WHOSE})(?: [\w'-]+){{1,5}}[.,]"
     rf"|{_NAME} is (?:the|our|my|your|his|her|their) (?!only|one|last|first|same)|{_NAME}, (?:our|my|your) [a-z]+[.,]"
     rf"|\b(?i:{_WHOSE}) (?:[a-z-]+,? ){{1,6}}(?:named|called|is) {_NAME}(?!['’]| [a-z]*ing)"
@@ -18,8 +18,8 @@ _SAYS_WHO = re.compile(
     rf"|(?:[我这那位正便就]是|名?叫作?)[^，。！？你]{{0,10}}[的个位][^，。！？你]{{1,8}}{_NAME}[，。]"
     rf"|(?:我是|我叫|这位?是|鄙人|本人|在下)[^，。！？]{{0,4}}{_NAME}，|^{_NAME}是(?:我们?|咱们?|这里|本)的?"
 )
-_GIVES_NAME = re.compile(rf"(?:I'm |I am |My name is |我是|我叫)?{_NAME}[.。]")
-_ROLE_BESIDE = re.compile(
+_GIVES_NAME = regex(rf"(?:I'm |I am |My name is |我是|我叫)?{_NAME}[.。]")
+_ROLE_BESIDE = regex(
     rf"{_NAME}(?:,| is) (?:(?:{_WHOSE}) ){{1,2}}(?:[a-z]+ )??([a-z]+)[.,]|\b[Tt]he ([a-z]+)(?:,| is) {_NAME}[.,]"
 )
 

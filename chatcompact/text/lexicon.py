@@ -8,6 +8,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from chatcompact.text.patterns import regex
 from chatcompact.text.words import has_han, stem, words
 
 
@@ -141,17 +142,17 @@ WORD_CLASSES = {
 }
 
 # What holds from this line on, in place of whatever held before.
-LASTING_CHANGE = re.compile(
+LASTING_CHANGE = regex(
     r"rom (?:now|then|here|today|tonight|(?:this|that) \w+) on|enceforth|enamed|no longer|(?:is|are|am) now "
     r"|is the new |从(?:此|今|[这那][^，。]{0,4}起)|今后|往后|改[名叫为成由到在作]|不再"
 )
-_ANNOUNCES_CHANGE = re.compile(
+_ANNOUNCES_CHANGE = regex(
     r"\b(?:(?:up|down|back|forward) to|from (?:now|here) on|no longer|any ?more|instead|now"
     r"|(?:chang|rais|postpon|lower|doubl|replac|switch)(?:e|es|ed|ing))\b|" + "|".join(REVISIONS.chinese.split()),
     re.IGNORECASE,
 )
 _NUMBER_WORDS = frozenset(NUMBERS.english.split())
-_CHINESE_NUMBER = re.compile(f"[两{NUMBERS.chinese.replace(' ', '')}]+")
+_CHINESE_NUMBER = regex(f"[两{NUMBERS.chinese.replace(' ', '')}]+")
 
 
 def figures(text: str) -> set[str]:

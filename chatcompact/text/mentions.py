@@ -11,6 +11,7 @@ from operator import itemgetter
 from typing import Literal
 
 from chatcompact.text.clues import NAME, UPPER, without_opener
+from chatcompact.text.patterns import regex
 from chatcompact.text.person_words import GESTURES, ROLES, SAYS, STRANGERS, SURNAMES
 
 Kind = Literal["name", "definite", "indefinite", "he", "she", "I", "crowd"]
@@ -24,15 +25,15 @@ _PRONOUNS: dict[str, Kind] = {
 
 _CONJUNCTIONS = frozenset(["and", "but", "then", *SAYS.split("|")])
 _ADVERBS = frozenset("And But Then Now Only Even So".split())
-_FIRST_WORDS = re.compile(r" (?:\w+ly|At last|[a-z]+(?: on| in)?)")  # "Slowly" or "goes on", before their subject.
+_FIRST_WORDS = regex(r" (?:\w+ly|At last|[a-z]+(?: on| in)?)")  # "Slowly" or "goes on", before their subject.
 
-_MAY_BE_A_NAME = re.compile(f"[{SURNAMES}阿A-Z](?=[^的])|[^ぁ-ゟ，、]{{1,6}}(?=[はが])")  # Of somebody new.
-_HAN_INDEFINITE = re.compile("[^那]*[个位名][^，那这]*")
-_OPENS_HAN_CLAUSE = re.compile(
+_MAY_BE_A_NAME = regex(f"[{SURNAMES}阿A-Z](?=[^的])|[^ぁ-ゟ，、]{{1,6}}(?=[はが])")  # Of somebody new.
+_HAN_INDEFINITE = regex("[^那]*[个位名][^，那这]*")
+_OPENS_HAN_CLAUSE = regex(
     r"(?:可是?|但是?|而|倒是|还是|只有|只见|只听|却见|这时|随后|最后|于是|连|[那这一][个位名]?|[^你着是了]{1,12}的)?"
     r"[老小女男]?"
 )
-_HAN_CLAUSE_GAP = re.compile("[，；：—]")
+_HAN_CLAUSE_GAP = regex("[，；：—]")
 
 
 def english_mentions(narration: str) -> list[Mention]:
@@ -113,7 +114,7 @@ def _english() -> re.Pattern[str]:
     noun = rf"(?:{listed})\b|[a-z]++(?:(?<=man)(?<!human)|(?<=master|keeper)|(?<=smith)|(?<=maid))"
     # Starting with the space lets the engine skip ahead to it.
     # Any noun is somebody if it does what only people do: "says the assessor", "The elf nods".
-    return re.compile(
+    return regex(
         rf" (?:(?=[{UPPER}ao]|the |s?he\b|some|your)|(?<=^ ))"
         rf"(?:(?P<article>{article}|{NAME}['’]s) (?!voice){adjectives}"
         rf"(?:(?P<noun>{noun})(?! [A-Z][a-z])|(?P<called>{NAME}))"
@@ -128,7 +129,7 @@ def _english() -> re.Pattern[str]:
 @cache
 def _han_words() -> re.Pattern[str]:
     nouns = [noun for noun in _NOUNS if not noun.isascii()]
-    return re.compile(_by_first_letter([*nouns, *"他 她 我 他们 她们 我们 众人 大家 两人 二人 其他".split()]))
+    return regex(_by_first_letter([*nouns, *"他 她 我 他们 她们 我们 众人 大家 两人 二人 其他".split()]))
 
 
 def _by_first_letter(words: Iterable[str]) -> str:

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from chatcompact.text.clues import LOWER, NAME, split_title, without_opener
+from chatcompact.text.patterns import regex
 from chatcompact.text.person_words import PLACES, ROLES, STRANGERS, TITLES
 from chatcompact.text.roster import Person
 from chatcompact.text.words import SMALL_CHARACTERS, has_han
@@ -21,9 +22,9 @@ _MOST_CAPITALS = 0.2  # For each word in lower case. With more, every noun has o
 _NEARBY_CHARACTERS = 60_000
 _LEAST_COHESION = 0.6  # How often 青石 must come as 青石镇, for that to be one word.
 
-_CAPITALISED = re.compile(NAME)
-_MID_SENTENCE = re.compile(rf" (?<=[{LOWER},] )({NAME})")
-_LOWER_CASE = re.compile(rf" ([{LOWER}]+)")
+_CAPITALISED = regex(NAME)
+_MID_SENTENCE = regex(rf" (?<=[{LOWER},] )({NAME})")
+_LOWER_CASE = regex(rf" ([{LOWER}]+)")
 _CAPITALISED_ANYWAY = {*PLACES, *ROLES, *STRANGERS, *map(str.lower, TITLES)}.union(
     """monday tuesday wednesday thursday friday saturday sunday
     january february march april may june july august september october november december spring summer autumn
@@ -94,7 +95,7 @@ def _holds(name: str, part: str) -> bool:
 def _uses(stories: Sequence[str], keys: dict[str, tuple[str, ...]]) -> dict[tuple[str, ...], Counter[int]]:
     """How often each chapter uses each name."""
     uncased = sorted((name for name in keys if not _CAPITALISED.fullmatch(name)), key=len, reverse=True)
-    any_uncased = re.compile("|".join(map(re.escape, uncased)))
+    any_uncased = regex("|".join(map(re.escape, uncased)))
     uses: defaultdict[tuple[str, ...], Counter[int]] = defaultdict(Counter)
     for number, text in enumerate(stories):
         found = _CAPITALISED.findall(text)

@@ -12,6 +12,7 @@ from math import fsum, log, log1p
 from operator import attrgetter
 
 from chatcompact.text.lexicon import ADVERTS, LASTING_CHANGE, WORD_CLASSES
+from chatcompact.text.patterns import regex
 from chatcompact.text.sentences import Sentence
 from chatcompact.text.words import PAST_FORMS, SMALL_CHARACTERS, SMALL_WORDS, has_han, names, stem, words
 
@@ -97,8 +98,8 @@ _ADVERTS = frozenset(ADVERTS.english.split())
 _CHANCE_SIGNS = 1
 _MOST_SIGNS = 6
 _MOST_KNOWN_WORDS = 100_000
-_COMPOUND = re.compile("-(?<=[a-z]-)[a-z]")
-_TITLE = re.compile('["“《‘「『](?<=[ \\w].)')
+_COMPOUND = regex("-(?<=[a-z]-)[a-z]")
+_TITLE = regex('["“《‘「『](?<=[ \\w].)')
 _SMALL = SMALL_WORDS.union(SMALL_CHARACTERS, "，。！？、：；…")
 
 
@@ -241,4 +242,4 @@ def _scorer(register: str) -> Scorer:
 def _chinese_word() -> re.Pattern[str]:
     listed = [word for kind in WORD_CLASSES.values() for word in kind.chinese.split()]
     # Alternatives that all start with a plain character let the engine skip the characters that start none.
-    return re.compile("|".join(sorted(listed, key=len, reverse=True)))
+    return regex("|".join(sorted(listed, key=len, reverse=True)))

@@ -10,42 +10,41 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
+from chatcompact.text.patterns import regex
 from chatcompact.text.person_words import SAYS
 
 _LONGEST_SENTENCE = 400  # Characters. Anything longer has no punctuation to speak of, and is cut at a space.
 _LONGEST_SPEECH = 10_000  # Joining copies it, so an endless one would take quadratic time.
 
-_SCRIPT_LABEL = re.compile(
-    r"\**+([^\W\d_a-z][\w'.-]{0,30}+(?: [^\W\d_a-z][\w'.-]{0,30}+){0,3}+)\**+:\**+ (?=[\"“「『«*])"
-)
-_ALL_QUOTED = re.compile(r'"[^"]*+(?:(?<=[ "])"\S.*)?"')  # The speaker may quote somebody in turn.
+_SCRIPT_LABEL = regex(r"\**+([^\W\d_a-z][\w'.-]{0,30}+(?: [^\W\d_a-z][\w'.-]{0,30}+){0,3}+)\**+:\**+ (?=[\"“「『«*])")
+_ALL_QUOTED = regex(r'"[^"]*+(?:(?<=[ "])"\S.*)?"')  # The speaker may quote somebody in turn.
 # Speech that goes on in the next paragraph is left open. An apostrophe closes nothing.
-_QUOTATION = re.compile(
+_QUOTATION = regex(
     r'"[^"”]*+(?:["”]|$)|“[^“”"]*+(?:[”"]|$)|「[^「」]*+(?:」|$)|『[^『』]*+』|«[^«»]*+»|»[^«»]*+«|„[^„“”]*+[“”]'
     r"|‘(?:[^‘’]++|(?<=[a-zA-Z])’|’(?=[a-z]))*+’|'(?<!\w')(?:[^']++|(?<=\w)')*+'"
 )
 _CLOSERS = "\"”」』»«“’'"
 _STOPS = tuple(",.!?…—~-*)，。！？～")
 _BEFORE_SPEECH = (*_STOPS, *":：）>]", *_CLOSERS)
-_TAG_FOLLOWS = re.compile(rf"[,.，。]?(?: ?[*（]|\s*$| (?:\w+ )?(?:{SAYS})\b|\w{{1,8}}[说說道问問])|, ")
-_DASH_LINE = re.compile(r"[—–―] ?(\w.*[.!?…])\s*$")
-_DASH_TAG = re.compile(
+_TAG_FOLLOWS = regex(rf"[,.，。]?(?: ?[*（]|\s*$| (?:\w+ )?(?:{SAYS})\b|\w{{1,8}}[说說道问問])|, ")
+_DASH_LINE = regex(r"[—–―] ?(\w.*[.!?…])\s*$")
+_DASH_TAG = regex(
     r"(?:(?<=[,.!?…]) [—–―] ?| [—–―](?=\w))([^—–―]++)(?:[—–―][.,]?|$)"
     rf"|(?<=[,!?]) ((?:(?:he|she|[A-Z]\w+) (?:{SAYS})|(?:{SAYS}) [A-Z]\w+)\b[^.,]*+[.,])"
 )
 # Stars or brackets mark an action if they open between sentences; within one they are emphasis or an aside.
-_ACTION = re.compile(
+_ACTION = regex(
     r"(?:^|(?<=[.!?…~] )|(?<=[.。！？…～])|(?=\*(?:I |我)))"
     r"(?:\*++([^*]{16,}+(?=\*)|(?:I |我)[^*]*+|"
     r"(?!(?i:not?|never|\w+n't)\*)[^*]++(?=\*++(?: [^a-z]|$)))\*++|（([^（）]++)）)"
 )
 # Starting with the space, not the stop, lets the engine skip ahead to it.
-_SENTENCE_GAP = re.compile(
+_SENTENCE_GAP = regex(
     r" (?<=[.!?] )(?<!\b[A-Z]\. )(?<!\b[MD]r\. )(?<!\bMrs\. )(?<!\b[MS][st]\. )(?<!\.\. ) *+(?![a-z])"
 )
-_UNSPACED_SENTENCE = re.compile(r"(?:[^。！？।]++|(?<![。！？])[。！？]++[”」』）])++[。！？।]*+")
-_BARE_TAG = re.compile(rf"(?:\S+ ){{0,3}}(?:{SAYS})(?: \S+){{0,2}}[.,:]|.{{1,8}}(?:：|[说說道问問][。，])")
-_POINTS_BACK = re.compile(
+_UNSPACED_SENTENCE = regex(r"(?:[^。！？।]++|(?<![。！？])[。！？]++[”」』）])++[。！？।]*+")
+_BARE_TAG = regex(rf"(?:\S+ ){{0,3}}(?:{SAYS})(?: \S+){{0,2}}[.,:]|.{{1,8}}(?:：|[说說道问問][。，])")
+_POINTS_BACK = regex(
     r"(?i:(?:(?:and|but|then|so) )?(?:s?he|his|her|its?|they|their)\b)|(?:That|Those)(?: is| was| are|['’]s) [a-z]"
     r"|[他她它]|那是"
 )

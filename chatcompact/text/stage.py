@@ -1,6 +1,5 @@
 """Follow who is on stage through a run of narration, so as to tell who "she" or "the doctor" is."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,18 +8,19 @@ from typing import NamedTuple
 
 from chatcompact.text.clues import NAME, split_title, without_opener
 from chatcompact.text.mentions import Kind, english_mentions, han_mentions
+from chatcompact.text.patterns import regex
 from chatcompact.text.person_words import ROLES, STRANGERS, TITLES, Gender
 from chatcompact.text.roster import Person
 from chatcompact.text.words import has_han
 
 _MOST_RECENT = 8
 _AGENT_ENDINGS = ("tor", "sor", "er", "ist", "ian", "man", "ess")  # Of a word that a tag shows to be a person.
-_YOU_SAY = re.compile(
+_YOU_SAY = regex(
     r"you (?:say|ask|tell|call|shout|whisper|reply|answer|add|admit|mutter)\b|You (?:say|ask)\b.{0,12}[,:]$"
     r"|你.{0,6}(?:[说道问][。，]|：)$"
 )
-_HIM = re.compile(r"\b(?:him\b|(?:at|to|behind|beside) her[,.])|[在着了向给对朝跟][他她]")
-_NAME = re.compile(NAME)
+_HIM = regex(r"\b(?:him\b|(?:at|to|behind|beside) her[,.])|[在着了向给对朝跟][他她]")
+_NAME = regex(NAME)
 
 
 @dataclass(eq=False, slots=True)

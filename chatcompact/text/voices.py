@@ -6,7 +6,6 @@ The evidence, from the strongest: a script's label, giving one's name, a tag, an
 addressed, and the narration just before. Where there is none, nobody is named.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -15,6 +14,7 @@ from operator import attrgetter
 from chatcompact.chat import UNNAMED
 from chatcompact.memory.chapters import Passage
 from chatcompact.text.clues import FIRST_PERSON_WORD, NAME, split_title, without_opener
+from chatcompact.text.patterns import regex
 from chatcompact.text.person_words import GIVEN_NAMES, SAYS, SURNAMES
 from chatcompact.text.roster import Person, names_a_narrator
 from chatcompact.text.sentences import Sentence, marks_speech, sentences
@@ -27,19 +27,17 @@ _MOST_PARAGRAPH_SENTENCES = 200  # Each speech is compared with the rest of its 
 _LONE_VOICE_SPEECHES = 3
 _GLANCE_BYTES = 50  # "Petra coughs." may only show a listener. Narration that dwells on somebody gives them the floor.
 _COLONS = (":", "：")
-_TAG_VERB = re.compile(rf" (?:{SAYS})\b|说[。，]|說[。，]|道[。，]|问[。，]|問[。，]")
-_LABEL = re.compile(rf"({NAME}|\w{{2,5}}(?=：))(?:: |：)(?=\S)")
-_CALLS_FIRST = re.compile(rf"({NAME}|\w{{2,4}})(?:[!！]|, (?!(?:the|an?|your|head) )|，(?!是))")
-_CALLS_LAST = re.compile(rf", ({NAME})[.,!?]|，(\w{{2,4}})[。！？]")
-_NAME_IS = re.compile(
+_TAG_VERB = regex(rf" (?:{SAYS})\b|说[。，]|說[。，]|道[。，]|问[。，]|問[。，]")
+_LABEL = regex(rf"({NAME}|\w{{2,5}}(?=：))(?:: |：)(?=\S)")
+_CALLS_FIRST = regex(rf"({NAME}|\w{{2,4}})(?:[!！]|, (?!(?:the|an?|your|head) )|，(?!是))")
+_CALLS_LAST = regex(rf", ({NAME})[.,!?]|，(\w{{2,4}})[。！？]")
+_NAME_IS = regex(
     rf"(?:I['’]m|I am|My name is|my name is|Name['’]s|name['’]s|Call me|call me) ({NAME})(?<!ish)(?<!ese)(?<!an)[.,!]"
 )
-_HAN_NAME_IS = re.compile(
+_HAN_NAME_IS = regex(
     rf"(?:我是|我叫(?<![^，]..)|在下(?<!...)|鄙人|本人)(?:[^，。你]{{0,6}}的\w{{0,3}}?)?([{SURNAMES}]\w{{1,2}})[，。！]"
 )
-_BARE_NAME = re.compile(
-    rf"(?:\w{{2,3}}，|[^\x00-\u3000]{{2}})??([A-Z][a-z]++ [A-Z][a-z]++|[{SURNAMES}]\w{{2}})[.,，。]"
-)
+_BARE_NAME = regex(rf"(?:\w{{2,3}}，|[^\x00-\u3000]{{2}})??([A-Z][a-z]++ [A-Z][a-z]++|[{SURNAMES}]\w{{2}})[.,，。]")
 
 
 class _Line:

@@ -10,6 +10,7 @@ from itertools import repeat
 import Stemmer
 
 from chatcompact.text.languages import stemmer_for
+from chatcompact.text.patterns import regex
 
 # Plain ranges, since the engine tests them several times faster than \w.
 _SPACED = "0-9a-z\u00df-\u00f6\u00f8-\u0963\u0966-\u0dff\u10a0-\u1fff"  # Alphabets, with their marks.
@@ -17,11 +18,11 @@ _NOT_UNSPACED = (
     "\x00-\u0dff\u0e80-\u303f\u3100-\u33ff\ua000-\uabff\ud7b0-\U0010ffff"  # All but Thai, kana, Han, Hangul.
 )
 _ASCII_WORDS = "".join(character.lower() if character.isalnum() else " " for character in map(chr, range(128)))
-_NAME = re.compile(
+_NAME = regex(
     r" ([A-Z](?:(?<=[a-z] .)|(?<=, .)(?![a-z]++[,.!?]|iss )|(?<=Mr\. .|Dr\. .|rs\. .))"
     r"(?<!, Mr\. .)(?<!, Mrs\. .|, Miss .)[A-Za-z]++)"
 )
-_HAN = re.compile("[\u3040-\u9fff]")
+_HAN = regex("[\u3040-\u9fff]")
 
 SMALL_WORDS = frozenset(
     """
@@ -121,9 +122,9 @@ def is_chinese(text: str) -> bool:
 # Ranges this wide take milliseconds to compile, which a chat in plain ASCII is spared.
 @cache
 def _word() -> re.Pattern[str]:
-    return re.compile(f"[{_SPACED}]+")
+    return regex(f"[{_SPACED}]+")
 
 
 @cache
 def _content_run() -> re.Pattern[str]:
-    return re.compile(f"[^{_NOT_UNSPACED}{SMALL_CHARACTERS}]+")
+    return regex(f"[^{_NOT_UNSPACED}{SMALL_CHARACTERS}]+")

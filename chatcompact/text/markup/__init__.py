@@ -7,7 +7,6 @@ was written. Chapters are named by their story, so reading any text in a new way
 """
 
 import html
-import re
 from typing import NamedTuple
 
 from chatcompact.text.markup.code import shielding_code, unshielded
@@ -18,10 +17,11 @@ from chatcompact.text.markup.menus import CHOICE, spelled_out, without_menus
 from chatcompact.text.markup.status import without_status
 from chatcompact.text.markup.thinking import without_thinking
 from chatcompact.text.markup.trackers import without_trackers
+from chatcompact.text.patterns import regex
 
 __all__ = ["NO_TAGS", "LeftOut", "Story", "Tags", "sift", "story_of", "without_thinking"]
 
-_ENTITY = re.compile(r"&#?\w{2,8};")
+_ENTITY = regex(r"&#?\w{2,8};")
 
 
 class Story(NamedTuple):

@@ -3,22 +3,24 @@
 import re
 from collections.abc import Iterator
 
+from chatcompact.text.patterns import regex
+
 # A message holds whole characters only, so halves of characters are free to stand in for the marks that steps look for.
 _STAND_INS = {mark: chr(0xD800 + number) for number, mark in enumerate("<&:：[{(#?？")}
 
-_FENCE = re.compile(r"^[ \t]*+```+([^`\n]*+)$", re.MULTILINE)
-_PANEL_FRAME = re.compile(r"```+(?:html)?|<!doctype html>", re.IGNORECASE)
-_INLINE_CODE = re.compile(r"(?<!`)`[^`\n]{1,300}+`(?!`)")
+_FENCE = regex(r"^[ \t]*+```+([^`\n]*+)$", re.MULTILINE)
+_PANEL_FRAME = regex(r"```+(?:html)?|<!doctype html>", re.IGNORECASE)
+_INLINE_CODE = regex(r"(?<!`)`[^`\n]{1,300}+`(?!`)")
 _PROGRAMMING_LANGUAGES = frozenset(
     "bash c c# c++ cpp cs csharp css diff dockerfile go java javascript js jsx kotlin lua php powershell py python "
     "ruby rust sh shell sql svelte swift toml ts tsx typescript vue".split()
 )
-_TALK_OF_CODE = re.compile(
+_TALK_OF_CODE = regex(
     r"\b(?:html|css|json|xml|yaml|javascript|snippet|config\w*|(?:this|your) (?:code|script))\b"
     r"|代码|代碼|脚本|网页|配置",
     re.IGNORECASE,
 )
-_INTRODUCTION = re.compile(r"(?:\w \w+ \w+|[^\x00-\x7f]{6})[*_ ]*[:：][*_\s]*\Z")
+_INTRODUCTION = regex(r"(?:\w \w+ \w+|[^\x00-\x7f]{6})[*_ ]*[:：][*_\s]*\Z")
 
 
 def shielded(text: str) -> str:

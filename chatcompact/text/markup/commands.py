@@ -3,15 +3,16 @@
 import re
 
 from chatcompact.text.markup.kinds import Kind, LeftOut
+from chatcompact.text.patterns import regex
 
-_PICTURE = re.compile(r"!\[[^\[\]]*+\]\([^()]*+\)")
+_PICTURE = regex(r"!\[[^\[\]]*+\]\([^()]*+\)")
 # Each with a piece of text that it cannot lack, since looking for that is much quicker.
 _COMMANDS: tuple[tuple[str, Kind, re.Pattern[str]], ...] = (
-    ("<", "picture", re.compile(r'<(?:pic|img|image)\s++prompt="[^"]*+"[^<>]*+>|<lora:[^<>]*+>', re.IGNORECASE)),
-    ("#", "picture", re.compile(r"image###[^#]*+###")),
-    ("[", "picture", re.compile(r"\[(?:(?:image|img|sd)[ _]prompt|img:gen|生图|绘图提示词)[:：][^\[\]]*+\]", re.I)),
-    ("{", "code", re.compile(r"\{\{(?:set|add)(?:global)?var::[^{}]*+\}\}")),
-    ("_", "code", re.compile(r"^[ \t]*+_\.(?:set|add|assign|insert|remove|delete|unset)\(['\"].*+\n?", re.MULTILINE)),
+    ("<", "picture", regex(r'<(?:pic|img|image)\s++prompt="[^"]*+"[^<>]*+>|<lora:[^<>]*+>', re.IGNORECASE)),
+    ("#", "picture", regex(r"image###[^#]*+###")),
+    ("[", "picture", regex(r"\[(?:(?:image|img|sd)[ _]prompt|img:gen|生图|绘图提示词)[:：][^\[\]]*+\]", re.I)),
+    ("{", "code", regex(r"\{\{(?:set|add)(?:global)?var::[^{}]*+\}\}")),
+    ("_", "code", regex(r"^[ \t]*+_\.(?:set|add|assign|insert|remove|delete|unset)\(['\"].*+\n?", re.MULTILINE)),
 )
 
 

@@ -8,8 +8,9 @@ from chatcompact.text.markup.code import is_quoted, shielded
 from chatcompact.text.markup.fields import FRAME, GAME_KEY, STATUS_WORD, fields_of, is_status_title, one_line
 from chatcompact.text.markup.kinds import Kind, LeftOut, Tags
 from chatcompact.text.markup.menus import MENU_TITLE, OPTION
+from chatcompact.text.patterns import regex
 
-_TAG = re.compile(r"<(/?)([^\W\d][\w:-]{0,40}+)([\s=][^<>]*+|/)?>")
+_TAG = regex(r"<(/?)([^\W\d][\w:-]{0,40}+)([\s=][^<>]*+|/)?>")
 _HTML_BLOCKS = frozenset(
     "article aside blockquote body br center dd details div dl dt figure footer h1 h2 h3 h4 h5 h6 header hr html li "
     "ol p pre section summary table tbody thead tr ul".split()
@@ -19,18 +20,18 @@ _HTML_INLINE = frozenset(
     "u video".split()
 )
 _KINDS_BY_NAME: dict[Kind, re.Pattern[str]] = {
-    "code": re.compile(r"style|script|head|svg|.*variable.*|json_?patch|table_?edit|.*变量.*"),
-    "picture": re.compile(r"(?:image|img|pic|sd|nai)[_-]?(?:prompt|gen|think|tags)"),
-    "reminder": re.compile(r"system[_-]reminder|environment_(?:details|context)|ide_opened_file"),
+    "code": regex(r"style|script|head|svg|.*variable.*|json_?patch|table_?edit|.*变量.*"),
+    "picture": regex(r"(?:image|img|pic|sd|nai)[_-]?(?:prompt|gen|think|tags)"),
+    "reminder": regex(r"system[_-]reminder|environment_(?:details|context)|ide_opened_file"),
 }
-_THINKING_TITLE = re.compile(
+_THINKING_TITLE = regex(
     r"\W*(?:(?:show |my |model )?(?:think(?:ing)?|thoughts?|reasoning|analysis|scratchpad|cot|chain.of.thought)"
     r"(?: process| for [\w. ]+)?|(?:已?深度)?思考(?:过程|過程|中)?|.{0,6}(?:思维链|思維鏈).{0,6})\W*"
 )
-_CLASSES = re.compile(r"""\b(?:class|id|type)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++))""")
+_CLASSES = regex(r"""\b(?:class|id|type)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++))""")
 _SPEECH_TAGS = frozenset("speaker say speech speak dialogue dialog line voice char character npc 对话 角色".split())
-_SPEAKER = re.compile(r"""(?:^|\b(?:name|speaker|who|char|character|by)\s*+)=\s*+["']?([^"'=\n]{1,40}+)(?:["']|$)""")
-_IN_A_SENTENCE = re.compile(r"(?<=[a-z,] )</?[\w-]++>(?: [a-z]|[,.;] )|(?<=[一-鿿])</?[\w-]++> ?(?:标签|標籤)")
+_SPEAKER = regex(r"""(?:^|\b(?:name|speaker|who|char|character|by)\s*+)=\s*+["']?([^"'=\n]{1,40}+)(?:["']|$)""")
+_IN_A_SENTENCE = regex(r"(?<=[a-z,] )</?[\w-]++>(?: [a-z]|[,.;] )|(?<=[一-鿿])</?[\w-]++> ?(?:标签|標籤)")
 _MAX_DEPTH = 32  # Deeper tags are dropped without looking at what they wrap, which keeps nesting linear.
 
 

@@ -2,21 +2,23 @@
 
 import re
 
+from chatcompact.text.patterns import regex
+
 FRAME = " \t>*_`#|-=─━—[]【】「」『』<()（）"
-STATUS_WORD = re.compile(
+STATUS_WORD = regex(
     r"status|\bstats?\b|\bstate\b|tracker|info.?(?:board|block|box|panel)|状态|狀態|面板|属性", re.IGNORECASE
 )
 # Only a game keeps track of these.
-GAME_KEY = re.compile(
+GAME_KEY = regex(
     r"\b(?:mood|outfit|clothing|attire|hp|mp|mana|stamina|health|inventory|affection)\b"
     r"|心情|情绪|好感|服装|衣着|生命|体力|背包",
     re.IGNORECASE,
 )
 # Speech, or an action between stars. Without either, a reply may be an assistant's.
-ROLE_PLAY = re.compile(r'[,.!?…]["”](?:\s|$)|[。！？…][”」]|^\*[^*\s][^*\n]*+\*', re.MULTILINE)
-SEPARATOR = re.compile(r"[|｜]|[\]】] ?[\[【]")
+ROLE_PLAY = regex(r'[,.!?…]["”](?:\s|$)|[。！？…][”」]|^\*[^*\s][^*\n]*+\*', re.MULTILINE)
+SEPARATOR = regex(r"[|｜]|[\]】] ?[\[【]")
 
-_FIELD = re.compile(r"([^:：\"“.。!！?？]{1,30})[:：][*_\]】\s]*+([^\"“「].{0,160})?")
+_FIELD = regex(r"([^:：\"“.。!！?？]{1,30})[:：][*_\]】\s]*+([^\"“「].{0,160})?")
 
 
 def fields_in(line: str) -> list[tuple[str, str]]:

@@ -8,33 +8,34 @@ from itertools import groupby
 
 from chatcompact.text.markup.fields import FRAME, GAME_KEY, ROLE_PLAY, ends_in_colon, fields_of
 from chatcompact.text.markup.kinds import LeftOut
+from chatcompact.text.patterns import regex
 
-MENU_TITLE = re.compile(
+MENU_TITLE = regex(
     r"(?:(?:your|possible|suggested|available|next|action|story|plot)[ _-]?)?(?:choices?|options|branches)"
     r"|(?:possible|suggested|available|next)[ _-]?actions|cyoa|(?:行动|剧情|可选|分支)?(?:选项|選項)|可选行动|剧情分支",
     re.IGNORECASE,
 )
 _LABEL = r"(?:\d|[A-H])"
-OPTION = re.compile(
+OPTION = regex(
     rf"[ \t>*]*+(?:(?:- )?(?:(?:Option|选项) ?)?[\[(（【]?(?P<label>{_LABEL})"
     r"(?:[.:](?!\d)|[)\]、．）】：]|\ufe0f?\u20e3)"
     r"|[①-⑨]|[-•+] |(?<=\* ))[* ]*+(?P<text>\S.*)"
 )
 _PICKED = rf"[#(\[]?{_LABEL}(?![\w'’-]|[.,:]\d)[)\]]?"
-CHOICE = re.compile(
+CHOICE = regex(
     r"(?:(?:I(?:'ll)? (?:choose|pick|take) )?(?:option |choice |number )?|我?(?:选择|选项|选|選)\s?)"
     rf"(?P<labels>{_PICKED}(?:(?:, ?| and |\s?[+&、]\s?){_PICKED}){{0,7}})(?:$|[.,;:!。，；：！\n]\s*+| - )",
     re.IGNORECASE,
 )
 
-_LIST_ITEM = re.compile(r"\n[ \t>*]*+(?:[-•+②]|(?<=\* )|(?:(?:Option|选项) ?)?[\[(（【]?[2B])")
-_ASKS_FOR_ACTION = re.compile(
+_LIST_ITEM = regex(r"\n[ \t>*]*+(?:[-•+②]|(?<=\* )|(?:(?:Option|选项) ?)?[\[(（【]?[2B])")
+_ASKS_FOR_ACTION = regex(
     r"(?:\bwhat (?:do|does|will) (?:you|(?-i:[A-Z])\w+) (?:do|say|choose)(?: next| now)?"
     r"|\bhow (?:do|will) you (?:respond|react)|\byour (?:next )?move|\bchoose your (?:next )?(?:action|path)"
     r"|你(?:接下来|现在)?(?:要|会|打算|决定)怎么(?:做|办)|请选择你的行动)\W*$",
     re.IGNORECASE,
 )
-_ASKS_FOR_CHOICE = re.compile(
+_ASKS_FOR_CHOICE = regex(
     r"(?:\b(?:choose|pick)(?: one| an option| wisely)?|\byour choice|\bwhat (?:now|next|would you like to do)"
     r"|\bhow (?:do|will) you proceed|请选择|你的选择是?)\W*$",
     re.IGNORECASE,

@@ -18,18 +18,19 @@ from chatcompact.text.markup.fields import (
     one_line,
 )
 from chatcompact.text.markup.kinds import LeftOut
+from chatcompact.text.patterns import regex
 
 # A status bar has these, but so has an appointment.
-_SCENE_KEY = re.compile(
+_SCENE_KEY = regex(
     r"\b(?:time|date|day|location|place|weather|level)\b|时间|時間|日期|地点|地點|位置|天气|等级", re.IGNORECASE
 )
-_RECORD_KEY = re.compile(
+_RECORD_KEY = regex(
     r"\b(?:ref|reference|booking|confirmation|order|ticket|flight|seat|gate|address|phone|from|to|subject)\b"
     r"|订单|单号|编号|预约|航班|车次|座位|地址|电话|[收发]件人|主题",
     re.IGNORECASE,
 )
-_PLAIN_TITLE = re.compile(r"\W*(?:(?:your |current )*(?:status|stats)|(?:当前|角色)?(?:状态|狀態|属性)栏?)\W*", re.I)
-_SET_APART = re.compile(r"\s*+(?:```|[-=─━—*_]{3}|[>`\[【]|\**[\u2300-\u27bf\U0001f300-\U0001faff])")
+_PLAIN_TITLE = regex(r"\W*(?:(?:your |current )*(?:status|stats)|(?:当前|角色)?(?:状态|狀態|属性)栏?)\W*", re.I)
+_SET_APART = regex(r"\s*+(?:```|[-=─━—*_]{3}|[>`\[【]|\**[\u2300-\u27bf\U0001f300-\U0001faff])")
 _LONGEST_LINE = 400
 _MOST_FIELDS = 40
 

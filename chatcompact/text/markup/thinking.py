@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from chatcompact.text.markup.code import fences, is_quoted
 from chatcompact.text.markup.kinds import LeftOut
+from chatcompact.text.patterns import regex
 
 _NAMES = (
     r"(?:\w{1,12}:)?(?:think(?:ing)?(?:[_-]\w{1,20})?|thoughts?|(?:thought|reasoning)_process|reasoning|analysis"
@@ -20,24 +21,24 @@ _OTHER_MARKERS = {
     r"\[(?-i:THINK)\]|\[think(?:ing)?\](?=[^\[]*+\[/think)": r"\[/think(?:ing)?\]",  # Magistral
     "◁think▷": "◁/think▷",  # Kimi
 }
-_MARKER = re.compile(
+_MARKER = regex(
     rf"(?=[<\[◁])(?:(?P<opens><(?P<name>{_NAMES})(?:\s[^<>]*+)?>|{'|'.join(_OTHER_MARKERS)})"
     rf"|</(?P<closed>{_NAMES})\s*+>|{'|'.join(_OTHER_MARKERS.values())})",
     re.IGNORECASE,
 )
 # What is left of thinking when a server strips the tokens around it, or a model sets it off in plain text.
-_LEADING_THOUGHT = re.compile(
+_LEADING_THOUGHT = regex(
     r"\s*+(?:analysis.*?assistantfinal|Here(?: is|'s) my thought process:.*?Here(?: is|'s) my response:"
     r"|```think(?:ing)?\n.*?\n```|Thinking\.\.\.\n.*?\.\.\.done thinking\."
     r"|\*?Thinking\.\.\.\*?\n++(?:>[^\n]*+\n++)++)",
     re.DOTALL,
 )
-_TEMPLATE_TOKEN = re.compile(
+_TEMPLATE_TOKEN = regex(
     r"(?<!`)(?:<\|start\|>assistant|<\|(?:message|return|im_end|eot_id|(?:START|END)_RESPONSE"
     r"|(?:begin|end)_of_solution)\|>|<end_of_turn>|<turn\|>)(?!`)"
 )
-_SENTENCE_SO_FAR = re.compile(r"(?:[\w,:] |[(，（：一-鿿] ?)\**\Z")
-_SENTENCE_GOES_ON = re.compile(r"\**(?: [a-z(]|[,.;)，。、）]|\s?(?:标签|標籤|标记|和|与|之[前后间]))")
+_SENTENCE_SO_FAR = regex(r"(?:[\w,:] |[(，（：一-鿿] ?)\**\Z")
+_SENTENCE_GOES_ON = regex(r"\**(?: [a-z(]|[,.;)，。、）]|\s?(?:标签|標籤|标记|和|与|之[前后间]))")
 
 
 def without_thinking(text: str, left_out: list[LeftOut] | None = None, *, keep: Collection[str] = ()) -> str:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 from chatcompact.text.markup.fields import GAME_KEY
 from chatcompact.text.markup.kinds import LeftOut
+from chatcompact.text.patterns import regex
 
 _OBJECT = r"\{[^\n]*+(?<=\})$|\{[ \t]*+\n(?:[ \t\"][^\n]*+\n|\n)*+\}$"
-_BLOCK = re.compile(rf"^```(?:json)?[ \t]*+\n(?P<fenced>\{{[^`]*+)```$|^(?P<bare>{_OBJECT})", re.MULTILINE)
-_TRACKER_KEY = re.compile(r"stats\b|stat_data|tracker|info_?box|characters_?present|present_?characters|状态栏", re.I)
-_KEY = re.compile(r'"([^"\n]{1,40})"\s*+:')
+_BLOCK = regex(rf"^```(?:json)?[ \t]*+\n(?P<fenced>\{{[^`]*+)```$|^(?P<bare>{_OBJECT})", re.MULTILINE)
+_TRACKER_KEY = regex(r"stats\b|stat_data|tracker|info_?box|characters_?present|present_?characters|状态栏", re.I)
+_KEY = regex(r'"([^"\n]{1,40})"\s*+:')
 
 
 def without_trackers(text: str, left_out: list[LeftOut]) -> str:
