@@ -272,7 +272,13 @@ def test_recall_borrows_the_tails_room_and_gives_it_back():
 
 
 @pytest.mark.parametrize(
-    ("text", "asks"), [("What's the toll now?", True), ("渡船现在归谁管？", True), ("What now?", False)]
+    ("text", "asks"),
+    [
+        ("What's the toll now?", True),
+        ("渡船现在归谁管？", True),
+        ("What now?", False),
+        ("I lent Bram a mule at the fair. Where did he take it?", True),
+    ],
 )
-def test_asking_how_something_stands_now_is_a_question(text, asks):
+def test_a_question_is_known_by_asking_for_the_latest_or_after_a_lead_in(text, asks):
     assert read_callback([Passage("Tamsin", "user", text)], 0).is_question == asks

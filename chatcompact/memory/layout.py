@@ -24,6 +24,7 @@ _SHORT_STORY_TOKENS = 300  # A few short messages lose nothing.
 
 # Of the ceiling. Spare room costs detail and puts off the next merge, which matters more as a chat grows.
 _MOST_SPARE_SHARE = 0.3
+_MOST_SPARE_SHARE_OF_WRITTEN = 0.2
 _SPARE_FOR_EACH_CEILING_OF_STORY = 0.015
 _LEAST_FRESH_SHARE = 0.125
 
@@ -37,7 +38,9 @@ class Block(NamedTuple):
     fresh: bool = False  # Its notes have not been merged yet.
 
 
-def extended(old: Sequence[Block], new: Sequence[Block], ceiling: int, size: Size) -> tuple[Block, ...]:
+def extended(
+    old: Sequence[Block], new: Sequence[Block], ceiling: int, size: Size, *, paid_notes: bool
+) -> tuple[Block, ...]:
     """The log with new blocks at its end."""
     blocks = (*old, *new)
     if total(blocks) <= ceiling:
@@ -47,7 +50,8 @@ def extended(old: Sequence[Block], new: Sequence[Block], ceiling: int, size: Siz
         new = scaled(new, int(ceiling * max(_LEAST_FRESH_SHARE, size(new[0].start, new[-1].stop) / story)))
     room = ceiling - total(new)
     if total(old) > room:
-        spare = min(_MOST_SPARE_SHARE, _SPARE_FOR_EACH_CEILING_OF_STORY * story / ceiling)
+        most_spare = _MOST_SPARE_SHARE_OF_WRITTEN if paid_notes else _MOST_SPARE_SHARE
+        spare = min(most_spare, _SPARE_FOR_EACH_CEILING_OF_STORY * story / ceiling)
         old = [Block(old[0].start, old[-1].stop, room - int(room * spare))]
     return (*old, *new)
 

@@ -239,7 +239,7 @@ class Plan:
         for start, stop in pairwise([old[-1].stop if old else 0, closed, covered]):
             if start < stop:
                 new.append(fresh_block(start, stop, old, self._size, paid_notes=self.limits.paid_notes))
-        return extended(old, new, ceiling, self._size)
+        return extended(old, new, ceiling, self._size, paid_notes=self.limits.paid_notes)
 
     def _told_up_to(self, cut: int, *, at: int, tokens: int) -> Fold:
         """A fold with no history: one block of whole chapters, and one for half a chapter."""
@@ -267,7 +267,9 @@ class Plan:
         recall = min(int(budget * _RECALL_SHARE), _MOST_RECALL_TOKENS) if limits.recall else 0
         tail = max(limits.keep_messages * turn // 2, self._scene_tokens())
         left = budget - recall - tail
-        growth = max(TURNS_BETWEEN_FOLDS * turn, (budget - _SCARCE_BUDGET_TOKENS) // 4)
+        # A model's notes say more for their room, so they are worth folding more often for.
+        turns = LEAST_TURNS_BETWEEN_FOLDS if limits.paid_notes else TURNS_BETWEEN_FOLDS
+        growth = max(turns * turn, (budget - _SCARCE_BUDGET_TOKENS) // 4)
         half = min(budget // 2, left - LEAST_TURNS_BETWEEN_FOLDS * turn)
         memory = min(max(left - growth, half, budget // 4), budget * 3 // 4)
         if limits.summary_tokens:

@@ -37,6 +37,7 @@ QUESTION_WEIGHTS = {
     "echo": -1.0,  # For the share of its words that have just been said.
     "fresh words": 2.2,  # For the logarithm of their number.
     "sentences": -4.6,  # Likewise. Among several, one is likelier to look like a callback by chance.
+    "lead-in": -3.0,  # In place of that, for a short question that is read together with one sentence before it.
 }
 # Log-odds, for that sentence and its neighbours.
 ALLUSION_WEIGHTS = {
@@ -174,12 +175,15 @@ def read_callback(passages: Sequence[Passage], index: int) -> Callback:
     names = " ".join(speakers)
     wanted = (terms(text) | keys(text)) - terms(names) - keys(names)
     length = log(max(1, rough_tokens(" ".join(own)) / _SHORT_MESSAGE_TOKENS))
+    question_odds = max(odds) + QUESTION_WEIGHTS["sentences"] * log(spoken)
+    if len(own) == 2 and not length and _SIGNS["asks"].search(text):  # "I lent him a mule. Where is it now?"
+        question_odds = max(question_odds, _question_odds(text, just_said) + QUESTION_WEIGHTS["lead-in"])
     return Callback(
         text=text,
         terms=wanted,
         just_said={term for term in wanted if term in just_said},
         speakers=speakers,
-        question_odds=max(odds) + QUESTION_WEIGHTS["sentences"] * log(spoken),
+        question_odds=question_odds,
         allusion_signs=_signs(text, ALLUSION_WEIGHTS) + ALLUSION_WEIGHTS["length"] * length,
     )
 

@@ -24,10 +24,10 @@ class Need(NamedTuple):
 
 
 NEEDS = {
-    "notes": Need(0.9, 0.97, 6),
+    "notes": Need(0.95, 0.99, 9),
     "question": Need(0.98, 0.998, 40),
     "close match": Need(0.8, 0.99, 6),  # An allusion, or a question in nearly the words of a line.
-    "after notes": Need(0.9, 0.98, 8),  # Sentences, for the details that notes leave out.
+    "after notes": Need(0.98, 0.998, 14),  # Sentences, for the details that notes leave out.
 }
 
 # A close match has two rare words or more, most of the query's weight, and no rival with much of its own.
