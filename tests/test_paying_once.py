@@ -53,14 +53,13 @@ def test_an_edit_stays_local(model):
     assert statistics.median(sent_for(model, changed) for changed in changes) < cold / 10
 
 
-def test_turn_by_turn_half_a_chapter_is_seldom_paid_for(model):
+def test_with_room_to_spare_no_half_chapter_is_paid_for(model):
     chat = read_chat(CARAVAN)
-    for _ in Compactor(model="m", base_url=model.url).play(chat, range(2, len(chat), 2)):
+    for _ in Compactor(summary_tokens=2000, model="m", base_url=model.url).play(chat, range(2, len(chat), 2)):
         pass
     notes = [request for request in model.requests if request.body["messages"][0]["content"].startswith("Write")]
     openings = [request.text[:200] for request in notes]
-    assert len(set(openings)) > 10
-    assert len(openings) - len(set(openings)) <= 1
+    assert len(openings) == len(set(openings)) > 5
 
 
 def test_another_model_or_prompt_is_another_summary(model, tmp_path):

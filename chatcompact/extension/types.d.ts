@@ -35,7 +35,7 @@ interface Settings {
 interface ChatState {
     off?: boolean;
     room_tokens?: number;
-    spent_usd?: number;
+    spent_usd?: number | null;
     record?: SendRecord;
 }
 
@@ -111,7 +111,7 @@ interface Actions {
     correct: null;
     revert: null;
     redo: null;
-    calls: Progress & { calls: Call[]; spent_usd: number };
+    calls: Progress & { calls: Call[]; spent_usd: number | null };
     answer: null;
     report: SendRecord;
 }

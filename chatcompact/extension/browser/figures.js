@@ -23,7 +23,7 @@ function figuresOf({ tokens, chat_tokens, notices }, { record, spent_usd = 0 }) 
             'chatcompact-tiles',
             tile(figure(tokens), t`tokens sent, of ${figure(chat_tokens)}`),
             tile(hit_rate === null ? UNKNOWN : `${Math.round(100 * hit_rate)}%`, t`cache hits`),
-            tile(saved_usd === null ? UNKNOWN : money(saved_usd - spent_usd), t`saved so far`),
+            tile(saved_usd === null || spent_usd === null ? UNKNOWN : money(saved_usd - spent_usd), t`saved so far`),
         ),
         ...breakers.map((breaker) => caution(cureFor(breaker))),
         ...notices.map((notice) => caution(translated(notice))),

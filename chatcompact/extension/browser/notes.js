@@ -40,7 +40,8 @@ async function collectCalls() {
     const knownFailure = shown.progress.failure;
     for (let summarizer = allowedSummarizer(); summarizer; summarizer = allowedSummarizer()) {
         const { calls, spent_usd, ...progress } = await ask('calls', { summarizer, in_hand: [...inHand] });
-        chatState().spent_usd = (chatState().spent_usd ?? 0) + spent_usd;
+        const { spent_usd: before = 0 } = chatState();
+        chatState().spent_usd = before === null || spent_usd === null ? null : before + spent_usd;
         show({ progress });
         calls.forEach((call) => answer(summarizer, call).catch(console.warn));
         if (!progress.busy) {

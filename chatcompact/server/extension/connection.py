@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from chatcompact.errors import SummarizerError
 from chatcompact.providers.prices import Tariff, total_usd
+from chatcompact.providers.usage import Usage
 from chatcompact.server.extension.relay import Relay
 from chatcompact.summarizers.endpoint import Endpoint
 from chatcompact.summarizers.request import Reply, Request
@@ -65,7 +66,8 @@ class RelayedEndpoint(Endpoint):
         self._relay = relay
         self._tariff = tariff
         self._failures_in_a_row = 0
-        self._spent_usd = 0.0
+        self._costs_usd: list[float | None] = []  # Since they were last asked for.
+        self._is_local = summarizer.is_local
         self._lock = threading.Lock()
 
     def summarize(self, request: Request) -> Reply:
@@ -80,19 +82,21 @@ class RelayedEndpoint(Endpoint):
             self.failure = reply.failure or self.failure
             self.left_some_unanswered |= unanswered
             self._failures_in_a_row = self._failures_in_a_row + 1 if unanswered else 0
-            self._spent_usd += self._cost_usd(request, reply)
+            self._costs_usd += (self._cost_usd(request, reply, usage) for usage in reply.usage)
         return reply
 
-    def newly_spent_usd(self) -> float:
+    def newly_spent_usd(self) -> float | None:
+        """None if the model has no known price."""
         with self._lock:
-            spent_usd, self._spent_usd = self._spent_usd, 0.0
-            return spent_usd
+            costs, self._costs_usd = self._costs_usd, []
+        return None if None in costs else sum(filter(None, costs))
 
-    def _cost_usd(self, request: Request, reply: Reply) -> float:
+    def _cost_usd(self, request: Request, reply: Reply, usage: Usage) -> float | None:
         """SillyTavern drops some providers' usage, and then it is reckoned from the text."""
-        sent = sum(rough_tokens(message["content"]) for message in self.messages(request))
-        spent = 0.0
-        for usage in reply.usage:
-            cost = self._tariff.cost(usage.input_tokens or sent, usage.output_tokens or rough_tokens(reply.text))
-            spent += usage.cost_usd or float(total_usd(cost) or 0)
-        return spent
+        if usage.cost_usd:
+            return usage.cost_usd
+        sent = usage.input_tokens or sum(rough_tokens(message["content"]) for message in self.messages(request))
+        cost_usd = total_usd(self._tariff.cost(sent, usage.output_tokens or rough_tokens(reply.text)))
+        if cost_usd is None:
+            return 0.0 if self._is_local else None
+        return float(cost_usd)
