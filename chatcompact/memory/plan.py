@@ -271,7 +271,7 @@ class Plan:
         turns = LEAST_TURNS_BETWEEN_FOLDS if limits.paid_notes else TURNS_BETWEEN_FOLDS
         growth = max(turns * turn, (budget - _SCARCE_BUDGET_TOKENS) // 4)
         half = min(budget // 2, left - LEAST_TURNS_BETWEEN_FOLDS * turn)
-        memory = min(max(left - growth, half, budget // 4), budget * 3 // 4)
+        memory = min(max(left - growth, half, budget // 4), budget * 4 // 5)
         if limits.summary_tokens:
             memory = min(memory, limits.summary_tokens - limits.pin_tokens - limits.correction_tokens)
         return _Shares(max(MIN_MEMORY_TOKENS, memory), recall, tail)
