@@ -282,3 +282,16 @@ def test_recall_borrows_the_tails_room_and_gives_it_back():
 )
 def test_a_question_is_known_by_asking_for_the_latest_or_after_a_lead_in(text, asks):
     assert read_callback([Passage("Tamsin", "user", text)], 0).is_question == asks
+
+
+@pytest.mark.parametrize(
+    ("filler", "fact", "question"),
+    [
+        ("Und ich weiß nicht, ob das die Straße {} ist.", "Den Fährmännern gehört ein Otter.", "Was hat der Fährmann?"),
+        ("Мы долго идём по дороге номер {} и молчим.", "Паромщику принадлежит выдра.", "Какой зверь у паромщика?"),
+    ],
+)
+def test_a_question_in_another_language_finds_another_form_of_its_word(blank_memory, filler, fact, question):
+    chat = [{"role": ["assistant", "user"][n % 2], "content": " ".join([filler.format(n)] * 3)} for n in range(121)]
+    chat[10]["content"] += f" {fact}"
+    assert fact in recalled(forgetful(), chat, question)

@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 from chatcompact.memory.chapters import Passage
 from chatcompact.text import lexicon
+from chatcompact.text.languages import is_english, language_of
 from chatcompact.text.patterns import regex
 from chatcompact.text.sentences import sentences
-from chatcompact.text.words import PAST_FORMS, has_han, keys, terms
+from chatcompact.text.words import PAST_FORMS, has_han, is_chinese, keys, terms
 from chatcompact.tokens import rough_tokens
 
 # Log-odds, for each sentence. The likeliest speaks for the message.
@@ -55,6 +56,7 @@ _LONGEST_QUERY = 2000  # Characters, from the message's end.
 _LONGEST_ECHO = 4000
 _SHORT_MESSAGE_TOKENS = 40
 _LEAST_SIGNS = 1.0  # With less, hardly any match is close enough to be worth looking for.
+_SAMPLE_CHARACTERS = 500  # Of each recent message, to tell the language by.
 _ENOUGH_WORDS = 6
 _JUST_SAID_MESSAGES = 4
 _SPEAKER_MESSAGES = 30
@@ -132,6 +134,7 @@ def weak_terms() -> set[str]:
 
 class Callback(NamedTuple):
     text: str
+    language: str  # The chat's, as Snowball names it.
     terms: set[str]
     just_said: set[str]  # Those of its terms that the last messages have too.
     speakers: set[str]  # The authors whom it names.
@@ -169,17 +172,21 @@ def read_callback(passages: Sequence[Passage], index: int) -> Callback:
     found = sentences(passages[index].text[-_LONGEST_QUERY:])
     own = [sentence.text for sentence in found] or [""]
     spoken = sum(sentence.spoken for sentence in found) or len(own)  # An action beside a question is only its setting.
-    odds = [_question_odds(sentence, just_said) for sentence in own]
+    sample = " ".join(passage.text[:_SAMPLE_CHARACTERS] for passage in reversed(earlier))
+    knows_wording = is_english(sample) or is_chinese(sample) or not sample
+    language = "english" if knows_wording else language_of(sample)
+    odds = [_question_odds(sentence, just_said, knows_wording) for sentence in own]
     text = _around(own, odds.index(max(odds)))
     speakers = {passage.speaker for passage in earlier if passage.speaker in text}
     names = " ".join(speakers)
-    wanted = (terms(text) | keys(text)) - terms(names) - keys(names)
+    wanted = (terms(text, language) | keys(text, language)) - terms(names, language) - keys(names, language)
     length = log(max(1, rough_tokens(" ".join(own)) / _SHORT_MESSAGE_TOKENS))
     question_odds = max(odds) + QUESTION_WEIGHTS["sentences"] * log(spoken)
     if len(own) == 2 and not length and _SIGNS["asks"].search(text):  # "I lent him a mule. Where is it now?"
-        question_odds = max(question_odds, _question_odds(text, just_said) + QUESTION_WEIGHTS["lead-in"])
+        question_odds = max(question_odds, _question_odds(text, just_said, knows_wording) + QUESTION_WEIGHTS["lead-in"])
     return Callback(
         text=text,
+        language=language,
         terms=wanted,
         just_said={term for term in wanted if term in just_said},
         speakers=speakers,
@@ -198,14 +205,15 @@ def _around(own: Sequence[str], place: int) -> str:
     return " ".join(own[start:stop])
 
 
-def _question_odds(sentence: str, just_said: str) -> float:
+def _question_odds(sentence: str, just_said: str, knows_wording: bool) -> float:
+    """In a language whose wording we do not know, any question may be asking what."""
     weights = QUESTION_WEIGHTS
     own = terms(sentence) - weak_terms()
     fresh = sum(term not in just_said for term in own)
     odds = weights["base"] + _signs(sentence, weights)
-    if _SIGNS["asks"].search(sentence) and _WH_WORD.search(sentence):
+    if _SIGNS["asks"].search(sentence) and (not knows_wording or _WH_WORD.search(sentence)):
         odds += weights["asks what"]
-    if _PRESENT.search(sentence) and not _SIGNS["past"].search(sentence):
+    if knows_wording and _PRESENT.search(sentence) and not _SIGNS["past"].search(sentence):
         odds += weights["present"]
     fresh_words = fresh / 2 if has_han(sentence) else fresh  # A pair of characters is about half a word.
     odds += weights["fresh words"] * log1p(min(fresh_words, _ENOUGH_WORDS))

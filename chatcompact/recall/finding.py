@@ -47,6 +47,7 @@ class Search:
     def __init__(self, folded: Folded, callback: Callback, index: int) -> None:
         self._folded = folded
         self._callback = callback
+        folded.index.read_as(callback.language)
         self._query = message_query(folded.index, callback, folded.cut)
         self._notes, self._notes_query = search_notes(folded.index, folded.scenes, callback)
         self._index = index

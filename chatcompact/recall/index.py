@@ -6,6 +6,7 @@ Every answer is about the messages before a cut, so later messages cannot change
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from math import log
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ class Index:
         self._cast = cast
         self._volume_cache = volume_cache
         self.passages = passages
+        self._language = "english"
         self._length = 0
         self._postings: defaultdict[str, list[int]] = defaultdict(list)
         self._pairs: dict[str, tuple[list[int], int]] = {}  # Their holders, and how far we have looked.
@@ -54,6 +56,12 @@ class Index:
                 del postings[bisect_left(postings, length) :]
             self._entries = {number: entries for number, entries in self._entries.items() if number < length}
             self._length, self._pairs, self._with_speakers = length, {}, {}
+
+    def read_as(self, language: str) -> None:
+        """Stem words as this language does."""
+        if language != self._language:
+            self.rewind(0)
+            self._language, self._entries, self._note_terms = language, {}, {}
 
     def holders(self, term: str, cut: int) -> list[int]:
         """The messages that hold a term, in order."""
@@ -71,7 +79,7 @@ class Index:
     def entries(self, number: int) -> list[Entry]:
         """A message's sentences, as yet without their speakers."""
         if number not in self._entries:
-            self._entries[number] = _entries(self.passages[number].text)
+            self._entries[number] = _entries(self.passages[number].text, self._language)
         return self._entries[number]
 
     def with_speaker(self, number: int, place: int) -> Sentence:
@@ -83,7 +91,7 @@ class Index:
     def note_terms(self, text: str) -> set[str]:
         """Notes outlive many folds, so each is read once."""
         if text not in self._note_terms:
-            self._note_terms[text] = keys(text) | terms(text)
+            self._note_terms[text] = keys(text, self._language) | terms(text, self._language)
         return self._note_terms[text]
 
     def _pair_holders(self, pair: str, cut: int) -> list[int]:
@@ -99,13 +107,14 @@ class Index:
 
     def _extend(self, length: int) -> None:
         texts = [passage.text for passage in self.passages[self._length : length]]
-        for postings in by_volume(self._volume_cache, f"postings {_VERSION}", self._length, texts, _postings):
+        name, work = f"postings {_VERSION} {self._language}", partial(_postings, self._language)
+        for postings in by_volume(self._volume_cache, name, self._length, texts, work):
             for key, numbers in postings.items():
                 self._postings[key] += numbers
         self._length = length
 
 
-def _entries(text: str) -> list[Entry]:
+def _entries(text: str, language: str) -> list[Entry]:
     found = sentences(text)
     edges = (0, found[-1].paragraph) if len(found) >= _LONG_REPLY_SENTENCES else ()
     entries = []
@@ -121,13 +130,13 @@ def _entries(text: str) -> list[Entry]:
             + PROMISE_WEIGHTS["edge"] * (sentence.paragraph in edges)
             + PROMISE_WEIGHTS["size"] * log(rough_tokens(sentence.text) + 5)
         )
-        entries.append(Entry(sentence, keys(sentence.text), promise))
+        entries.append(Entry(sentence, keys(sentence.text, language), promise))
     return entries
 
 
-def _postings(start: int, texts: Sequence[str]) -> dict[str, list[int]]:
+def _postings(language: str, start: int, texts: Sequence[str]) -> dict[str, list[int]]:
     postings = defaultdict(list)
     for number, text in enumerate(texts, start):
-        for key in keys(text):
+        for key in keys(text, language):
             postings[key].append(number)
     return postings

@@ -54,6 +54,11 @@ def language_of(text: str) -> str:
     return best if counts[best] >= _LEAST_MARKERS else "english"
 
 
+def is_english(text: str) -> bool:
+    """Whether it surely is."""
+    return len(_MARKER_SETS["english"].intersection(text[:_SAMPLE_CHARACTERS].lower().split())) >= _LEAST_MARKERS
+
+
 def stemmer_for(word: str, language: str) -> str:
     """A word in a script of its own needs no other clue."""
     if word.isascii() or language in _SHARED_SCRIPTS:
