@@ -154,8 +154,9 @@ class Compactor:
         """Pin facts and correct notes."""
         from chatcompact.pipeline.editor import Editor
 
+        chat = _as_chat(chat)
         with self._following(chat) as (followed, _):
-            yield Editor(followed, self._paid)
+            yield Editor(followed, self._paid, names=(chat.user_name, chat.character_name))
 
     def close(self) -> None:
         """Ask the model for nothing more. Requests in flight are stored when they end."""

@@ -14,6 +14,7 @@ from chatcompact.errors import SettingsError
 from chatcompact.providers import client
 from chatcompact.server.extension import relay
 from chatcompact.server.extension.api import Api
+from chatcompact.settings import Settings
 
 SUMMARIZER = {"connection": "current", "source": "deepseek", "url": "", "model": "deepseek-flash", "instructions": ""}
 BROWSER = Path(chatcompact.__file__).parent / "extension/browser"
@@ -22,7 +23,7 @@ ROWS = story_rows(101, sentences=6)
 
 @pytest.fixture
 def api():
-    return Api()
+    return Api(Settings())
 
 
 def page(rows=ROWS, *, context=4000, preamble=200, scale=None, state=None, **settings):
@@ -30,6 +31,7 @@ def page(rows=ROWS, *, context=4000, preamble=200, scale=None, state=None, **set
     return {
         "rows": rows,
         "metadata": {},
+        "user_name": "Tamsin",
         "settings": {"summarizer": None, "budget": None, "keep": None, "trigger_messages": None} | settings,
         "state": state or {},
         "chat_model": "deepseek-flash",
@@ -86,6 +88,42 @@ def test_pins_cannot_crowd_out_memory(api):
         api.answer("pin", page() | {"text": "word " * 2000})
 
 
+def test_memory_gives_way_to_a_long_message_and_one_that_leaves_no_room_is_refused(api):
+    def after_pasting(words):
+        rows = [*story_rows(301, sentences=6), {"name": "Tamsin", "is_user": True, "mes": "word " * words}]
+        return api.answer("compact", page(rows, context=32_000))
+
+    view = after_pasting(28_500)
+    assert view["scenes"] and view["budget_tokens"] < view["tokens"] < 32_000 - 200 - 1000
+    with pytest.raises(SettingsError, match="newest message leaves too little"):
+        after_pasting(31_000)
+
+
+def test_names_are_filled_in_where_the_player_types_their_macros(api):
+    typed, meant = "{{char}} owes {{User}} {{roll:d6}}.", "Orrin owes Tamsin { {roll:d6}}."
+    for rows in (ROWS[:1], ROWS):
+        carried = api.answer("pin", page(rows) | {"text": typed})
+        assert (
+            meant in api.answer("compact", page(rows) | {"metadata": {"chatcompact": {"carried": carried}}})["memory"]
+        )
+    api.answer("correct", page() | {"chapter": 1, "text": typed})
+    assert meant in api.answer("compact", page())["memory"]
+
+
+def test_the_config_files_tags_hold_in_the_extension_too(tmp_path):
+    (tmp_path / "config.toml").write_text('drop-tags = "aside"')
+    rows = [row | {"mes": f"<aside>Zebulon Quist owes {n} groats.</aside>"} for n, row in enumerate(ROWS[:20])]
+    request = json.dumps({"id": 0, "action": "compact", "body": page(rows + ROWS[20:], context=4000)})
+
+    def memory(*options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen([*COMMAND, "plugin", *options], text=True, encoding="utf-8", **pipes) as process:
+            print(request, file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())["result"]["memory"]
+
+    assert "Zebulon" in memory() and "Zebulon" not in memory("--config", tmp_path / "config.toml")
+
+
 def test_looking_spends_nothing_and_notes_are_paid_for_once_even_across_a_restart(api):
     chat = page(story_rows(301, sentences=6), summarizer=SUMMARIZER)
     offline = api.answer("compact", chat)["memory"]
@@ -99,7 +137,7 @@ def test_looking_spends_nothing_and_notes_are_paid_for_once_even_across_a_restar
     written = api.answer("compact", chat)["memory"]
     assert api.answer("compact", chat | {"spend": True})["memory"] == written  # What is shown is what is sent.
 
-    restarted = Api()
+    restarted = Api(Settings())
     assert restarted.answer("compact", chat | {"spend": True})["memory"] == written != offline
     assert make_calls(restarted, notes)[0] == []
 
@@ -118,7 +156,7 @@ def test_a_failing_connection_is_soon_given_up_and_tried_again_at_the_next_send(
 
 def test_an_answer_that_comes_late_is_not_paid_for_again(monkeypatch):
     monkeypatch.setattr(relay, "UNATTENDED_SECONDS", 0.2)
-    api, chat = Api(), page(summarizer=SUMMARIZER) | {"spend": True}
+    api, chat = Api(Settings()), page(summarizer=SUMMARIZER) | {"spend": True}
     api.answer("compact", chat)
     slept_on = []
     while not slept_on:
@@ -213,3 +251,22 @@ def test_all_that_the_panel_says_is_translated():
     assert len(said) > 50 and said <= {re.sub(r"\$\{\d\}", "$", english) for english in chinese}
     for english, translation in chinese.items():
         assert sorted(re.findall(r"\$\{\d\}", english)) == sorted(re.findall(r"\$\{\d\}", translation))
+
+
+def test_a_reply_that_fails_the_checks_is_not_paid_for_again_until_the_player_asks(api):
+    def rambles_on_one(call):
+        text = "and on " * 2000 if "mark2x" in str(call) else summary(call)
+        return {"reply": completion(text), "text": text}
+
+    rows = story_rows(161, sentences=6)
+    asked = []
+    for length in range(101, 162, 10):
+        api.answer("compact", page(rows[:length], summarizer=SUMMARIZER) | {"spend": True})
+        calls, _ = make_calls(api, rambles_on_one)
+        asked.append(sum("mark2x" in str(call) for call in calls))
+    assert asked[0] and not any(asked[1:])
+
+    chat = page(rows, summarizer=SUMMARIZER)
+    api.answer("redo", chat | {"chapter": 1})
+    (call,), progress = make_calls(api, notes)
+    assert "mark2x" in str(call) and not progress["failure"]

@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
-from chatcompact.cli.options import Cache, OwnPrices, option
+from chatcompact.cli.options import Cache, DropTags, KeepTags, OwnPrices, option
 from chatcompact.cli.terminal import say
 from chatcompact.errors import ChatCompactError
+from chatcompact.settings import Settings
 
 
 def install(
@@ -44,12 +45,13 @@ def install(
         say("Installed. Restart SillyTavern, reload its page, and play. The panel is under Extensions > chatcompact.")
 
 
-def plugin(cache: Cache = None, prices: OwnPrices = None) -> None:
+def plugin(cache: Cache = None, prices: OwnPrices = None, drop_tags: DropTags = "", keep_tags: KeepTags = "") -> None:
     """Answer SillyTavern's server plugin on stdin and stdout, until it hangs up."""
     from chatcompact.server.extension.api import Api
     from chatcompact.server.extension.pipe import answer_lines
 
-    answer_lines(Api(cache=cache, prices=prices).answer, sys.stdin.buffer, sys.stdout.buffer)
+    api = Api(Settings(cache=cache, prices=prices, drop_tags=drop_tags, keep_tags=keep_tags))
+    answer_lines(api.answer, sys.stdin.buffer, sys.stdout.buffer)
     os._exit(0)  # A plain exit would wait for notes that no page is left to fetch.
 
 

@@ -27,6 +27,8 @@ ChatModel = Annotated[str, option("NAME", "The model that the prompt is for: pic
 TokenizerName = Annotated[
     str | None, option("NAME", "Count exactly: tiktoken name, tokenizer.json or Hub id.", "Counting")
 ]
+DropTags = Annotated[str, option("NAMES", "Your preset's tags that hold no story.", "Compacting")]
+KeepTags = Annotated[str, option("NAMES", "Your preset's tags that do hold story.", "Compacting")]
 OwnPrices = Annotated[
     str | None, option("LIST", "Your own, in USD per million tokens: MODEL=INPUT/CACHED/OUTPUT,...", "Counting")
 ]
@@ -41,8 +43,8 @@ _OPTIONS = {
     "keep": option("N", "Newest messages kept word for word, at least.", "Compacting"),
     "trigger_messages": option("N", "Also fold when the tail is longer.", "Compacting"),
     "summary_tokens": option("N", "Most tokens for memory.", "Compacting"),
-    "drop_tags": option("NAMES", "Your preset's tags that hold no story.", "Compacting"),
-    "keep_tags": option("NAMES", "Your preset's tags that do hold story.", "Compacting"),
+    "drop_tags": get_args(DropTags)[1],
+    "keep_tags": get_args(KeepTags)[1],
     "recall": option(None, "Bring back lines that the user calls back to.", "Recall"),
     "embedding_model": option("NAME", "Match by meaning too: Hub id or folder.", "Recall"),
     "embedding_url": option("URL", "Ask for that model at this endpoint.", "Recall"),

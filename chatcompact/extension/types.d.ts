@@ -80,6 +80,8 @@ interface View {
     budget_tokens: number;
     room_tokens: number;
     notices: string[];
+    /** That a larger budget would suit the chat, or nothing. */
+    advice: string;
 }
 
 interface Estimate {
@@ -122,6 +124,8 @@ interface Context {
     chatMetadata: Json;
     characters: Json[];
     characterId?: string;
+    groupId: string | null;
+    name1: string;
     name2: string;
     mainApi: string;
     maxContext: number;

@@ -69,10 +69,15 @@ def as_sent(message: Message, user_name: str, character_name: str) -> Message:
         message = message._replace(labelled=True)
     if "{{" not in message.text and "<" not in message.text:
         return message
-    user, character = user_name[:MAX_NAME_CHARACTERS] or "User", character_name[:MAX_NAME_CHARACTERS] or "Character"
-    text = _MACRO.sub(lambda found: user if found[1] else character, message.text)
+    text = with_names(message.text, user_name or "User", character_name or "Character")
     check_size(f"message {message.position}, with its names filled in,", text=text, name="")
     return message._replace(text=text)
+
+
+def with_names(text: str, user_name: str, character_name: str) -> str:
+    """Expand {{user}} and {{char}}, where the name is known."""
+    user, character = user_name[:MAX_NAME_CHARACTERS], character_name[:MAX_NAME_CHARACTERS]
+    return _MACRO.sub(lambda found: (user if found[1] else character) or found[0], text)
 
 
 def _message(row: Row, place: str, position: int) -> Message:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from chatcompact.chat import Carried, whole_characters
 from chatcompact.errors import ChatError, SettingsError
+from chatcompact.formats.sillytavern import with_names
 from chatcompact.memory.lines import render
 from chatcompact.memory.rendering import joined
 from chatcompact.pipeline.branches import other_branches
@@ -27,12 +28,13 @@ _MESSAGES_AFTER = 6
 class Editor:
     """Chapters are numbered from 1. Every change shows at once, here and to every `Compactor` on the cache."""
 
-    def __init__(self, chat: FollowedChat, summarizer: "PaidSummarizer | None") -> None:
+    def __init__(self, chat: FollowedChat, summarizer: "PaidSummarizer | None", *, names: tuple[str, str]) -> None:
         self.chapters = chat.timeline.chapters.ranges(chat.length)
         self.passages = chat.timeline.chapters.passages
         self.receipt = Receipt(notices=list(map(set_aside_notice, chat.edits.set_aside)))
         self._chat = chat
         self._summarizer = summarizer
+        self._names = names  # For {{user}} and {{char}} in what is typed.
         self._identity = chat.identity(chat.length)
 
     @property
@@ -71,7 +73,7 @@ class Editor:
         if not int(covers, 16):
             raise ChatError(f"chapter {number} has no story to take notes on")
         made_in = self._chat.identity(min(self._chat.length, messages.stop + _MESSAGES_AFTER)).branch
-        edit = replace(self._new_edit(text.strip()), covers=covers)
+        edit = replace(self._new_edit(with_names(text, *self._names).strip()), covers=covers)
         if made_in.replies:
             edit = replace(edit, made_in=made_in.sketch())
         others = other_branches(self._chat.shared.store, self._identity.branch)
@@ -106,7 +108,7 @@ class Editor:
 
     def pin(self, text: str) -> str:
         """Return the pin's id."""
-        text = " ".join(text.split())
+        text = " ".join(with_names(text, *self._names).split())
         for id, pinned in self.pins.items():
             if pinned == text:
                 return id

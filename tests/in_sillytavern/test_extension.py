@@ -392,6 +392,33 @@ def test_a_send_does_not_wait_for_a_python_that_is_slow(app, model, play, tavern
     toast(app, "did not answer in time")
 
 
+def test_a_send_is_called_off_if_another_chat_is_opened_while_it_waits(app, model, play, tavern_server):
+    play()
+    app.send("One.")
+    os.kill(python_of(tavern_server), signal.SIGSTOP)
+    with app.page.expect_request("**/chatcompact/compact"):
+        app.page.evaluate("() => { window.sending = st().generate('normal') }")
+    app.open_chat("Another")
+    os.kill(python_of(tavern_server), signal.SIGCONT)
+    app.page.evaluate("async () => { await window.sending }")
+    assert len(model.requests) == 1 and app.page.evaluate("st().chat.length") == 1
+    panel(app).get_by_text("the whole chat still fits").wait_for()
+
+
+def test_the_offer_follows_the_open_chat_and_too_small_a_limit_is_raised(app, model, play):
+    play()
+    panel(app).get_by_text(re.compile(r"takes \d\d calls")).wait_for()
+    play(1)
+    panel(app).get_by_text(re.compile("nothing to catch up on|takes 1 call")).wait_for()
+
+    play()
+    budget = panel(app).get_by_label("Most tokens")
+    budget.evaluate("input => { input.value = 100; input.onchange() }")
+    app.send("Onward.")
+    assert budget.input_value() == "512" and memory_in(model.requests[0])
+    panel(app).get_by_text("Raise it under Limits").wait_for()
+
+
 def test_only_a_logged_in_page_is_answered_and_each_user_has_their_own_memory(app, play, tavern_server):
     rows = play()
     with app.page.expect_request("**/chatcompact/compact") as asked:

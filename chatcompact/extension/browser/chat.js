@@ -32,10 +32,11 @@ export function followLore() {
  * @returns {Promise<Actions[Action]>}
  */
 export async function askAboutChat(action, details, { rows = tavern().chat, signal } = {}) {
-    const { chatMetadata, uuidv4 } = tavern();
+    const { chatMetadata, name1, uuidv4 } = tavern();
     const sending = { id: uuidv4(), rows: rows.map(trimmed) };
     const request = {
         metadata: { [NAME]: chatMetadata[NAME], script_injects: chatMetadata.script_injects },
+        user_name: name1,
         settings: settings(),
         state: chatState(),
         chat_model: currentModel().model,

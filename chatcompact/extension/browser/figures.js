@@ -1,7 +1,7 @@
 // The panel's figures: what is sent, what that saves, and what keeps breaking the provider's cache.
 
 import { box, caution, element, figure, fill, hint, money } from './dom.js';
-import { chatState, drawOn, shown } from './state.js';
+import { chatState, drawOn, settings, shown } from './state.js';
 import { t, translated } from './tavern.js';
 
 const UNKNOWN = '–';
@@ -16,7 +16,7 @@ export function figuresSection() {
  * @param {View} view
  * @param {ChatState} state
  */
-function figuresOf({ tokens, chat_tokens, notices }, { record, spent_usd = 0 }) {
+function figuresOf({ tokens, chat_tokens, notices, advice }, { record, spent_usd = 0 }) {
     const { hit_rate = null, saved_usd = null, breakers = [] } = record ?? {};
     return [
         box(
@@ -27,7 +27,12 @@ function figuresOf({ tokens, chat_tokens, notices }, { record, spent_usd = 0 }) 
         ),
         ...breakers.map((breaker) => caution(cureFor(breaker))),
         ...notices.map((notice) => caution(translated(notice))),
+        advice && caution(translated(advice), element('br', {}), howToRaiseBudget()),
     ];
+}
+
+function howToRaiseBudget() {
+    return settings().budget ? t`Raise it under Limits, below.` : t`Raise it with Context Size, in AI Response Configuration.`;
 }
 
 /** @type {(value: string, label: string) => HTMLElement} */

@@ -13,35 +13,45 @@ const PATIENCE_MS = 8000;
 /**
  * @param {Row[]} messages SillyTavern's copy, to be changed in place.
  * @param {number} _contextSize
- * @param {unknown} _abort
+ * @param {(immediately: boolean) => void} abort
  * @param {string} type
  */
-export async function intercept(messages, _contextSize, _abort, type) {
+export async function intercept(messages, _contextSize, abort, type) {
     watchSend(null);
     if (!isOn()) {
         placeMemory(null);
         return;
     }
     const patience = AbortSignal.timeout(PATIENCE_MS);
+    const opened = openChat();
     try {
-        const state = chatState();
         const rows = tavern().chat.slice(0, type === 'swipe' ? -1 : undefined);
         const view = await askAboutChat('compact', { spend: Boolean(allowedSummarizer()) }, { rows, signal: patience });
+        if (opened !== openChat()) {
+            abort(true); // SillyTavern would put the reply into the chat that is open now.
+            return;
+        }
         const { folded, tail } = split(messages, rows, view);
 
         messages.splice(0, messages.length, ...folded, ...tail);
         placeMemory(view);
-        state.room_tokens = view.room_tokens;
+        chatState().room_tokens = view.room_tokens;
         watchSend({ view, tail: tail.map((message) => message.mes) });
         show({ view, error: '', recalled: view.recalled });
         fetchNotes();
     } catch (failure) {
+        if (opened !== openChat()) {
+            abort(true);
+            return;
+        }
         placeMemory(null);
         const error = patience.aborted ? t`the Python side did not answer in time` : reasonOf(failure);
         show({ view: null, error, recalled: '' });
         warn(t`This message was sent without compacting: ${error}`);
     }
 }
+
+const openChat = () => `${tavern().groupId ?? tavern().characterId}/${tavern().chatId}`;
 
 /**
  * Folded messages are flagged, not removed, since lore's timers count them. Only a leading run may be flagged.

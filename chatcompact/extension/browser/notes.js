@@ -3,7 +3,7 @@
 import { complete, currentModel, stillReaches } from './connections.js';
 import { ask } from './python.js';
 import { NO_PROGRESS, chatState, isOn, settings, show, shown } from './state.js';
-import { isGenerating, on, reasonOf, t, tavern, warn } from './tavern.js';
+import { isGenerating, on, reasonOf, t, tavern, translated, warn } from './tavern.js';
 
 const PAUSE_MS = 300;
 
@@ -42,11 +42,12 @@ async function collectCalls() {
         const { calls, spent_usd, ...progress } = await ask('calls', { summarizer, in_hand: [...inHand] });
         const { spent_usd: before = 0 } = chatState();
         chatState().spent_usd = before === null || spent_usd === null ? null : before + spent_usd;
-        show({ progress });
+        show({ progress: { ...progress, failure: translated(progress.failure) } });
         calls.forEach((call) => answer(summarizer, call).catch(console.warn));
         if (!progress.busy) {
-            if (progress.failure && progress.failure !== knownFailure) {
-                warn(t`Some notes could not be written, so offline notes stand in: ${progress.failure}`);
+            const { failure } = shown.progress;
+            if (failure && failure !== knownFailure) {
+                warn(t`Some notes could not be written, so offline notes stand in: ${failure}`);
             }
             return;
         }

@@ -6,8 +6,10 @@ import { pinsSection } from './pins.js';
 import { memorySection, recalledSection } from './scenes.js';
 import { chatState, drawOn, isOffHere, saveSettings, settings, shown } from './state.js';
 import { drawChoices, summarizerSection } from './summarizer.js';
-import { NAME, t, tavern } from './tavern.js';
+import { NAME, on, t, tavern } from './tavern.js';
 import { refresh } from './viewing.js';
+
+const LEAST_BUDGET_TOKENS = 512;
 
 const icon = box('inline-drawer-icon fa-solid fa-circle-chevron-down down');
 const header = box('inline-drawer-toggle inline-drawer-header', element('b', {}, NAME), icon);
@@ -21,6 +23,11 @@ export function addPanel() {
 
     // Hiding a message, or changing the preset or the connection, sends no event; so look again on coming into view.
     new ResizeObserver(whenRevealed(redraw)).observe(content);
+    on('CHAT_CHANGED', () => {
+        if (content.offsetWidth) {
+            drawChoices().catch(console.warn); // The cost of catching up was that of the chat before.
+        }
+    });
 }
 
 export function openPanel() {
@@ -89,7 +96,7 @@ function status() {
 }
 
 function limits() {
-    const budget = numberInput('budget');
+    const budget = numberInput('budget', LEAST_BUDGET_TOKENS);
     drawOn(['view'], () => (budget.placeholder = shown.view ? figure(shown.view.budget_tokens) : t`automatic`));
     return element(
         'details',
@@ -103,11 +110,13 @@ function limits() {
 }
 
 /** @param {'budget' | 'keep' | 'trigger_messages'} name */
-function numberInput(name) {
+function numberInput(name, least = 1) {
     const value = String(settings()[name] ?? '');
-    const input = element('input', { type: 'number', min: '1', className: 'text_pole', name, value, placeholder: t`automatic` });
+    const input = element('input', { type: 'number', min: String(least), className: 'text_pole', name, value, placeholder: t`automatic` });
     input.onchange = () => {
-        saveSettings({ [name]: Math.round(input.valueAsNumber) || null });
+        const limit = input.valueAsNumber > 0 ? Math.max(least, Math.round(input.valueAsNumber)) : null;
+        input.value = String(limit ?? '');
+        saveSettings({ [name]: limit });
         redraw();
     };
     return input;

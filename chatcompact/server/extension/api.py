@@ -8,10 +8,14 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 
+from chatcompact.chat import Chat
 from chatcompact.compactor import Compactor
 from chatcompact.errors import SettingsError
 from chatcompact.formats.bookkeeping import KEY, object_at
+from chatcompact.formats.sillytavern import with_names
+from chatcompact.memory.plan import MIN_BUDGET_TOKENS
 from chatcompact.providers.prices import Prices
+from chatcompact.results import Prompt
 from chatcompact.server.extension.compactors import Compactors
 from chatcompact.server.extension.connection import Summarizer
 from chatcompact.server.extension.known_rows import FORGOTTEN, KnownRows
@@ -29,9 +33,9 @@ _MOST_PINNED_SHARE = 0.5  # Of the budget.
 
 
 class Api:
-    def __init__(self, *, cache: str | None = None, prices: str | None = None) -> None:
-        self._base = Settings(cache=cache, prices=prices)
-        self._prices = Prices(prices)
+    def __init__(self, base: Settings) -> None:
+        self._base = base
+        self._prices = Prices(base.prices)
         self._offline = Compactors(Compactor)
         self._writers: dict[Summarizer, Writer] = {}
         self._known_rows = KnownRows()
@@ -61,8 +65,20 @@ class Api:
 
     def _compact(self, body: Json) -> Json:
         chat, compactor = chat_of(body), self._compactor(body, spend=body["spend"])
-        view = view_of(compactor.compact(chat, overflow=True), chat, header_of(body), body["rows"])
+        view = view_of(self._prompt(chat, compactor, body), chat, header_of(body), body["rows"])
         return view | {"budget_tokens": compactor.budget_tokens, "room_tokens": compactor.settings.context}
+
+    def _prompt(self, chat: Chat, compactor: Compactor, body: Json) -> Prompt:
+        """Memory gives way to a message that is over the budget, or SillyTavern would drop that message."""
+        prompt = compactor.compact(chat, overflow=True)
+        room_tokens = (compactor.settings.context or 0) - compactor.settings.preamble_tokens
+        left_tokens = room_tokens - (prompt.tokens - prompt.memory_tokens)
+        if prompt.tokens > room_tokens and left_tokens >= MIN_BUDGET_TOKENS:
+            smaller = self._compactor(body | {"settings": body["settings"] | {"budget": left_tokens}})
+            prompt = replace(smaller.compact(chat, overflow=True), receipt=prompt.receipt, advice=prompt.advice)
+        if prompt.tokens > room_tokens:
+            raise SettingsError("the newest message leaves too little for memory; raise the context size")
+        return prompt
 
     def _report(self, body: Json) -> Json:
         send = Send(**body["sent"])
@@ -82,10 +98,11 @@ class Api:
         return record.fields()
 
     def _pin(self, body: Json) -> Json:
-        text = " ".join(body["text"].split())
+        chat = chat_of(body)
+        text = " ".join(with_names(body["text"], chat.user_name, chat.character_name).split())
         if not text:
             raise SettingsError("there is nothing to pin")
-        pins, compactor = chat_of(body).carried.pins, self._compactor(body)
+        pins, compactor = chat.carried.pins, self._compactor(body)
         if text not in pins.values():
             pins = pins | {secrets.token_hex(4): text}
         tokens, most = sum(map(compactor.tokenizer.count, pins.values())), _MOST_PINNED_SHARE * compactor.budget_tokens
@@ -103,7 +120,7 @@ class Api:
 
     def _chapter(self, body: Json) -> Json:
         chat, compactor = chat_of(body), self._compactor(body)
-        memory = compactor.compact(chat, overflow=True).memory
+        memory = self._prompt(chat, compactor, body).memory
         with compactor.editing(chat) as editor:
             return chapter_behind(body["scene"], body["line"], memory, editor, chat)
 

@@ -14,7 +14,7 @@ _PLAYERS_LIMITS = ("budget", "keep", "trigger_messages")
 
 
 def header_of(body: Json) -> Json:
-    return {"chat_metadata": body["metadata"]}
+    return {"chat_metadata": body["metadata"], "user_name": body["user_name"]}
 
 
 def chat_of(body: Json) -> Chat:

@@ -40,7 +40,8 @@ def view_of(prompt: Prompt, chat: Chat, header: Json, rows: list[Json]) -> Json:
         "closing": closing.strip(),
         "tokens": prompt.tokens,
         "chat_tokens": prompt.chat_tokens,
-        "notices": list(filter(None, [*prompt.receipt.notices, prompt.advice])),
+        "notices": prompt.receipt.notices,
+        "advice": prompt.advice,
     }
 
 

@@ -26,7 +26,8 @@ class Writer:
         self.relay = Relay()
         self._summarizer = summarizer
         self._tariff = tariff
-        self._endpoint = RelayedEndpoint(summarizer, self.relay, tariff)
+        self._wasted: dict[str, str] = {}
+        self._endpoint = RelayedEndpoint(summarizer, self.relay, tariff, self._wasted)
         self._readers = Compactors(self._reader)
         self._spenders = Compactors(self._spender)
         self._redos: list[threading.Thread] = []
@@ -42,7 +43,7 @@ class Writer:
                 self._done = self._total = 0
                 self._endpoint.failure = ""
                 if self._endpoint.left_some_unanswered:  # A warm Compactor would not ask again before the next fold.
-                    self._endpoint = RelayedEndpoint(self._summarizer, self.relay, self._tariff)
+                    self._endpoint = RelayedEndpoint(self._summarizer, self.relay, self._tariff, self._wasted)
                     self._spenders = Compactors(self._spender)
         return self._spenders.get(settings)
 
@@ -58,6 +59,7 @@ class Writer:
         return {"calls": len(calls), "cost_usd": None if cost_usd is None else float(cost_usd)}
 
     def redo(self, chat: Chat, settings: Settings, chapter: int) -> None:
+        self._wasted.clear()
         compactor = self.compactor(settings, spend=True)
 
         def work() -> None:
