@@ -110,6 +110,18 @@ def test_names_are_filled_in_where_the_player_types_their_macros(api):
     assert meant in api.answer("compact", page())["memory"]
 
 
+def test_notes_can_be_deleted_and_brought_back(api):
+    def first_chapter():
+        first = api.answer("compact", page())["scenes"][0]
+        return api.answer("chapter", page() | {"scene": first["first"], "line": first["lines"][1]})
+
+    before = first_chapter()
+    api.answer("correct", page() | {"chapter": before["number"], "text": " "})
+    assert first_chapter()["corrected"] and before["text"].split("\n")[0] not in api.answer("compact", page())["memory"]
+    api.answer("revert", page() | {"chapter": before["number"]})
+    assert first_chapter() == before
+
+
 def test_the_config_files_tags_hold_in_the_extension_too(tmp_path):
     (tmp_path / "config.toml").write_text('drop-tags = "aside"')
     rows = [row | {"mes": f"<aside>Zebulon Quist owes {n} groats.</aside>"} for n, row in enumerate(ROWS[:20])]

@@ -82,6 +82,8 @@ interface View {
     notices: string[];
     /** That a larger budget would suit the chat, or nothing. */
     advice: string;
+    /** Corrections that are not in memory, since the messages under them have changed. */
+    set_aside: { id: string; text: string }[];
 }
 
 interface Estimate {
@@ -112,6 +114,7 @@ interface Actions {
     chapter: Chapter;
     correct: null;
     revert: null;
+    discard: null;
     redo: null;
     calls: Progress & { calls: Call[]; spent_usd: number | null };
     answer: null;

@@ -300,6 +300,20 @@ def test_a_correction_and_pins_reach_the_next_request_and_survive_an_upgrade_a_r
     page.wait_for_selector(".mes[mesid='0']")
 
 
+def test_a_correction_whose_message_is_changed_is_shown_until_it_is_discarded(app, play):
+    play()
+    panel(app).locator(".chatcompact-note").first.click()
+    app.page.fill("dialog[open] textarea:visible", HOSTILE)
+    app.page.click("dialog[open] .popup-button-ok")
+    panel(app).locator(".chatcompact-note", has_text="$&").wait_for()
+    app.page.evaluate("st().chat.slice(0, 8).forEach(row => { row.mes += ' Or so they say.' })")
+    app.send("Onward.")
+    set_aside = panel(app).locator(".chatcompact-caution", has_text=HOSTILE)
+    assert "chatcompact edit" not in panel(app).inner_text()
+    set_aside.get_by_text("Discard").click()
+    set_aside.wait_for(state="detached")
+
+
 def test_the_players_limits_are_kept_and_a_moving_note_is_named(app, model, play):
     app.connect(model.url, context_tokens=100_000)
     rows = play(41)
@@ -406,10 +420,10 @@ def test_a_send_is_called_off_if_another_chat_is_opened_while_it_waits(app, mode
 
 
 def test_the_offer_follows_the_open_chat_and_too_small_a_limit_is_raised(app, model, play):
-    play()
-    panel(app).get_by_text(re.compile(r"takes \d\d calls")).wait_for()
+    play(301)
+    panel(app).get_by_text(re.compile(r"takes \d+ calls")).wait_for()
     play(1)
-    panel(app).get_by_text(re.compile("nothing to catch up on|takes 1 call")).wait_for()
+    panel(app).get_by_text("takes 1 call,").wait_for()
 
     play()
     budget = panel(app).get_by_label("Most tokens")

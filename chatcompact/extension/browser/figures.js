@@ -27,7 +27,7 @@ function figuresOf({ tokens, chat_tokens, notices, advice }, { record, spent_usd
         ),
         ...breakers.map((breaker) => caution(cureFor(breaker))),
         ...notices.map((notice) => caution(translated(notice))),
-        advice && caution(translated(advice), element('br', {}), howToRaiseBudget()),
+        advice && caution(translated(advice), hint(howToRaiseBudget())),
     ];
 }
 

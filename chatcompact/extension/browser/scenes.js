@@ -1,7 +1,7 @@
 // The panel's memory, as it is sent, and the dialog in which a chapter's notes are corrected, redone or reverted.
 
 import { askAboutChat } from './chat.js';
-import { box, button, dialog, element, fill, hint, section } from './dom.js';
+import { box, button, caution, dialog, element, fill, hint, section } from './dom.js';
 import { allowedSummarizer, fetchNotes } from './notes.js';
 import { drawOn, shown } from './state.js';
 import { t, tavern } from './tavern.js';
@@ -21,7 +21,18 @@ export function memorySection() {
             fill(memory, ...memoryOf(view));
         }
     });
-    return section(t`Memory`, memory);
+    const setAside = box('');
+    drawOn(['view'], () => fill(setAside, ...(shown.view?.set_aside ?? []).map(setAsideBox)));
+    return section(t`Memory`, setAside, memory);
+}
+
+/** @param {View['set_aside'][number]} correction */
+function setAsideBox({ id, text }) {
+    return caution(
+        hint(t`You changed a message under this correction, so it is no longer in memory.`),
+        box('chatcompact-scene', text),
+        button(t`Discard`, () => askAboutChat('discard', { id }).then(refresh)),
+    );
 }
 
 export function recalledSection() {

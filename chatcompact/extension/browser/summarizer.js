@@ -5,7 +5,7 @@ import { CURRENT, modelOf, profiles, stillReaches } from './connections.js';
 import { attempt, box, button, caution, element, figure, fill, hint, money, section } from './dom.js';
 import { fetchNotes } from './notes.js';
 import { drawOn, isOn, saveSettings, settings, shown } from './state.js';
-import { NAME, on, t } from './tavern.js';
+import { NAME, on, t, tavern } from './tavern.js';
 import { refresh } from './viewing.js';
 
 const OFFLINE = '';
@@ -79,8 +79,9 @@ async function drawOffer() {
     if (!candidate || !isOn() || JSON.stringify(candidate) === JSON.stringify(summarizer)) {
         return;
     }
+    const { chatId } = tavern();
     const cost = await costOf(candidate);
-    if (choice.value === chosen) {
+    if (choice.value === chosen && tavern().chatId === chatId) {
         const agree = button(t`Use ${candidate.model}`, () => use(candidate));
         fill(offer, paused, hint(summarizer ? cost : `${pitch(candidate)} ${cost}`), agree);
     }
@@ -110,10 +111,11 @@ async function costOf(summarizer) {
     if (!calls) {
         return t`There is nothing to catch up on in this chat.`;
     }
+    const work = calls === 1 ? t`1 call` : t`${figure(calls)} calls`;
     if (cost_usd === null) {
-        return t`Catching up on this chat takes ${figure(calls)} calls, at a price that is not known.`;
+        return t`Catching up on this chat takes ${work}, at a price that is not known.`;
     }
-    return t`Catching up on this chat takes ${figure(calls)} calls, about ${money(cost_usd)}.`;
+    return t`Catching up on this chat takes ${work}, about ${money(cost_usd)}.`;
 }
 
 /** @param {Summarizer} summarizer */

@@ -24,12 +24,13 @@ from chatcompact.server.extension.playing import chat_of, header_of, settings_of
 from chatcompact.server.extension.record import Record, saved_usd, usage_in
 from chatcompact.server.extension.room import Sizes
 from chatcompact.server.extension.sends import Breaker, Send, breaker_between, is_unmarked, preamble_tokens
-from chatcompact.server.extension.views import chapter_behind, view_of
+from chatcompact.server.extension.views import chapter_behind, set_aside_of, view_of
 from chatcompact.server.extension.writer import Writer
 from chatcompact.settings import Settings
 from chatcompact.tokens import tokenizer_for
 
 _MOST_PINNED_SHARE = 0.5  # Of the budget.
+_EMPTIED = "…"  # Stands for notes that the player has deleted, so that there is a line to click and revert.
 
 
 class Api:
@@ -50,6 +51,7 @@ class Api:
             "chapter": self._chapter,
             "correct": self._correct,
             "revert": self._revert,
+            "discard": self._discard,
             "redo": self._redo,
             "estimate": self._estimate,
             "calls": self._calls,
@@ -65,7 +67,11 @@ class Api:
 
     def _compact(self, body: Json) -> Json:
         chat, compactor = chat_of(body), self._compactor(body, spend=body["spend"])
-        view = view_of(self._prompt(chat, compactor, body), chat, header_of(body), body["rows"])
+        prompt = self._prompt(chat, compactor, body)
+        view = view_of(prompt, chat, header_of(body), body["rows"])
+        if prompt.receipt.notices:
+            with compactor.editing(chat) as editor:
+                view |= set_aside_of(prompt, editor)
         return view | {"budget_tokens": compactor.budget_tokens, "room_tokens": compactor.settings.context}
 
     def _prompt(self, chat: Chat, compactor: Compactor, body: Json) -> Prompt:
@@ -126,11 +132,15 @@ class Api:
 
     def _correct(self, body: Json) -> None:
         with self._compactor(body).editing(chat_of(body)) as editor:
-            editor.correct(body["chapter"], body["text"])
+            editor.correct(body["chapter"], body["text"].strip() or _EMPTIED)
 
     def _revert(self, body: Json) -> None:
         with self._compactor(body).editing(chat_of(body)) as editor:
             editor.revert(body["chapter"])
+
+    def _discard(self, body: Json) -> None:
+        with self._compactor(body).editing(chat_of(body)) as editor:
+            editor.remove(body["id"])
 
     def _redo(self, body: Json) -> None:
         self._writer(body["settings"]["summarizer"]).redo(chat_of(body), settings_of(body, self._base), body["chapter"])

@@ -11,6 +11,7 @@ from chatcompact.memory.lines import render
 from chatcompact.memory.notes import Memory, Scene
 from chatcompact.memory.rendering import joined, memory_text, scene_text
 from chatcompact.pipeline.editor import Editor
+from chatcompact.pipeline.edits import set_aside_notice
 from chatcompact.results import Prompt
 from chatcompact.server.extension.pipe import Json
 
@@ -42,6 +43,16 @@ def view_of(prompt: Prompt, chat: Chat, header: Json, rows: list[Json]) -> Json:
         "chat_tokens": prompt.chat_tokens,
         "notices": prompt.receipt.notices,
         "advice": prompt.advice,
+        "set_aside": [],
+    }
+
+
+def set_aside_of(prompt: Prompt, editor: Editor) -> Json:
+    """Corrections whose messages have changed, in place of the notices that send the player to a terminal for them."""
+    replaced = set(map(set_aside_notice, editor.set_aside))
+    return {
+        "set_aside": [{"id": edit.id, "text": edit.text} for edit in editor.set_aside],
+        "notices": [notice for notice in prompt.receipt.notices if notice not in replaced],
     }
 
 
