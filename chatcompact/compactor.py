@@ -204,10 +204,11 @@ class Compactor:
         from chatcompact.pipeline import retelling
 
         cut, carried, receipt = retelling.continuation(followed)
-        new_chat = Chat(tuple(followed.timeline.messages[cut : followed.length]), carried=carried)
         moved = [Passing(max(0, place - cut), message) for place, message in passing]
-        with self._following(new_chat) as (continued, _):
-            prompt = retelling.export(continued, moved)
+        continued = FollowedChat(self._shared, None, has_hidden_story=False)
+        continued.cache = followed.cache  # Until it is played, it is too short to be told for a branch of that chat.
+        continued.follow(followed.timeline.messages[cut : followed.length], 0, carried)
+        prompt = retelling.export(continued, moved)
         receipt.add(prompt.receipt)
         chat_tokens = followed.timeline.offsets[followed.length]
         return replace(prompt, folded=cut, chat_tokens=chat_tokens, carried=carried, receipt=receipt)

@@ -134,3 +134,15 @@ def test_a_brief_by_a_model_is_paid_once(model):
     first, again = (Compactor(model="m", base_url=model.url).summarize(chat, brief=True) for _ in range(2))
     assert "recap" in str(model.requests[-1].body)
     assert (again.text, again.receipt.summarizer_calls) == (first.text, 0)
+
+
+def test_a_billed_reply_that_is_no_good_is_not_bought_again_at_every_fold(model):
+    model.respond = lambda body: (
+        "<think>Hm.</think>" if "Madam Orsolo" in body["messages"][-1]["content"] else summary(body)
+    )
+    chat, compactor = read_chat(CARAVAN), Compactor(model="m", base_url=model.url)
+    assert compactor.compact(chat).receipt.stand_ins
+    compactor.compact(chat)
+    asked = len(model.requests)
+    assert compactor.compact(chat).receipt.stand_ins
+    assert len(model.requests) == asked

@@ -137,3 +137,11 @@ def test_a_sweep_never_advises_a_budget_too_small_for_the_pins(tmp_path):
     cheapest = min(report["sweep"], key=lambda each: each["total_usd"])
     assert cheapest["budget_tokens"] == 2048 < report["best_budget_tokens"]  # So price alone would choose it.
     assert run("compact", chat, "--budget", report["best_budget_tokens"]).returncode == 0
+
+
+def test_forgetting_a_chat_reaches_what_its_fresh_export_stored(main, home):
+    run("edit", main, "--pin", "Petra hates zyzzyvas.")
+    assert run("compact", main, "--fresh", "--keep", 1).returncode == 0
+    run("cache", "forget", main)
+    stored = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
+    assert [body for body in stored if b"zyzzyvas" in body or b"coppers" in body] == []
