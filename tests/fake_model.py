@@ -111,7 +111,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         model = self.server.model
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        length = int(self.headers["Content-Length"])
+        sent = self.rfile.read(length)
+        if len(sent) < length:  # The client was killed.
+            return
+        body = json.loads(sent)
         model.requests.append(Received(self.path, {name.lower(): value for name, value in self.headers.items()}, body))
         model.closing.wait(model.delay_seconds)
         outcome = model.respond(body)
