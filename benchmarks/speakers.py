@@ -5,7 +5,7 @@ among those speeches, and counts if just one character ever said it and the play
 another character's name or a narrator card's. Under a label that the cast does not list, such as "The clerk", it is
 neither right nor wrong.
 
-  summary     the clauses that the embedded summary keeps at a budget of 8,192
+  summary     the clauses that the offline summary keeps at a budget of 8,192
   all speech  every clause of the chat, kept or not
 """
 

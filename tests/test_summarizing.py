@@ -1,4 +1,4 @@
-"""Which lines the embedded summariser keeps, and how they read."""
+"""Which lines the offline summariser keeps, and how they read."""
 
 import json
 import os
