@@ -32,7 +32,7 @@ def read_rows(file: BinaryIO, name: str, warnings: list[str]) -> Iterator[tuple[
     for count, (place, line) in enumerate(lines):
         value, unfinished = None, False
         try:
-            value = _parse(line)
+            value = parse_json(line)
         except UnicodeDecodeError as error:
             if count == 0 or error.reason != "unexpected end of data":
                 raise _not_utf8(place) from None
@@ -67,7 +67,7 @@ def _lines(file: BinaryIO, name: str) -> Iterator[tuple[str, bytes]]:
             yield place, content
 
 
-def _parse(data: bytes) -> Any:
+def parse_json(data: bytes) -> Any:
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:  # orjson refuses half an emoji, which browsers do write.
@@ -88,7 +88,7 @@ def _is_unfinished(error: json.JSONDecodeError) -> bool:
 def _document(data: bytes, name: str, place: str) -> Iterator[tuple[str, Row]]:
     """Read an array of messages, or a request body that holds one."""
     try:
-        value = _parse(data)
+        value = parse_json(data)
     except UnicodeDecodeError:
         raise _not_utf8(name) from None
     except ValueError as error:

@@ -3,7 +3,6 @@
 {"id": 7, "action": "compact", "body": {...}}   ->   {"id": 7, "result": ...} or {"id": 7, "error": "..."}
 """
 
-import json
 import logging
 import threading
 from collections.abc import Callable
@@ -13,6 +12,7 @@ import orjson
 
 from chatcompact.chat import whole_characters
 from chatcompact.errors import ChatCompactError
+from chatcompact.formats.rows import parse_json
 
 Json = dict[str, Any]
 
@@ -36,15 +36,8 @@ def answer_lines(answer: Callable[[str, Json], object], requests: BinaryIO, repl
             replies.flush()
 
     for line in requests:
-        threading.Thread(target=reply_to, args=(_parsed(line),), daemon=True).start()
+        threading.Thread(target=reply_to, args=(parse_json(line),), daemon=True).start()
 
 
 def _line(request: Json, **outcome: object) -> bytes:
     return orjson.dumps({"id": request["id"], **outcome}, option=orjson.OPT_APPEND_NEWLINE)
-
-
-def _parsed(line: bytes) -> Any:
-    try:
-        return orjson.loads(line)
-    except orjson.JSONDecodeError:  # orjson refuses half an emoji, which browsers do write.
-        return json.loads(whole_characters(json.dumps(json.loads(line), ensure_ascii=False)))
