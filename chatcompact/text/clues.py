@@ -6,7 +6,7 @@ Each clue is a letter, so that a volume's clues are small in the cache. Weighing
 """
 
 import re
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from chatcompact.text.patterns import regex
 from chatcompact.text.person_words import GESTURES, GIVEN_NAMES, HAN_TITLES, SAYS, SURNAMES, TITLES, any_of
@@ -90,6 +90,16 @@ _OPENING_PRONOUN = regex(r"\n[*（]?(He(?= )|She(?= )|[他她](?!们))")
 _OWN_NARRATION = ("*I ", "\nI ", '" I ', "” I ", "*我", "\n我", "”我", "」我", "（我")
 # Each choice starts with its letter, so that the engine can skip to it.
 FIRST_PERSON_WORD = regex(r"I(?<!\w.)\b|My\b|m(?<!\w.)[ye]\b|我")
+_HAN_TITLED = f"[{SURNAMES}{_RANKS}][{_RANKS}大小老]??(?:{any_of(' '.join(HAN_TITLES))})"
+_HAN_PLAIN = f"{_HAN}{{2,4}}?(?=[{_AFTER_SUBJECT}：]|: )|[{SURNAMES}]{_HAN}{{2}}|[A-Z][a-z]++(?![ -~])"
+_HAN_SUBJECT = regex(
+    rf"([”」』\n*（。])[*（]?(?:({_HAN_TITLED})|({_HAN_PLAIN}))(?=([^。：“「\n]{{0,80}}+[。：]?[“「]?))"
+    r"(?=(?:[^。：“「\n]{0,80}+。([*）\n]*+(?:[“「][^”」\n]{1,200}+[”」])?[*（]?)([他她])(?!们))?)"
+)
+_HAN_FULL_NAME = regex(rf"([{SURNAMES}])(?!\1|(.)\2)[{''.join(GIVEN_NAMES)}]{{2}}")  # 安安静静 is no name.
+_HAN_NAMING = regex(
+    f"(?:[我名]叫({_HAN}{{2,3}})|(?:叫|[我正便就竟]是|鄙人|本人|在下)([{SURNAMES}]{_HAN}{{1,2}}))[，。！]"
+)
 
 
 def clues_in(text: str) -> Clues:
@@ -172,7 +182,7 @@ def split_title(name: str) -> tuple[str, str]:
 
 
 def _add_han_clues(text: str, clues: Clues) -> None:
-    for before, titled, plain, rest, gap, pronoun in _han_subject().findall(text):
+    for before, titled, plain, rest, gap, pronoun in _HAN_SUBJECT.findall(text):
         name = titled or plain
         if plain and _NOT_A_NAME.fullmatch(plain):
             continue
@@ -191,33 +201,12 @@ def _add_han_clues(text: str, clues: Clues) -> None:
         if pronoun and (opens_paragraph or "\n" not in gap):  # Otherwise the next paragraph is about somebody else.
             kinds += HE if pronoun == "他" else SHE
         clues[name] = clues.get(name, "") + kinds
-    for found in _han_full_name().finditer(text):
+    for found in _HAN_FULL_NAME.finditer(text):
         clues.setdefault(found[0], PROPER)
-    for own, other in _han_naming().findall(text):
+    for own, other in _HAN_NAMING.findall(text):
         name = own or other
         if not _NOT_A_NAME.fullmatch(name):
             clues[name] = clues.get(name, "") + (NAMED if own else SPEAKS)  # 叫燕子窝 may name a thing.
-
-
-@cache
-def _han_subject() -> re.Pattern[str]:
-    """Compiled late, since wide ranges take milliseconds and an English chat never needs them."""
-    titled = f"[{SURNAMES}{_RANKS}][{_RANKS}大小老]??(?:{any_of(' '.join(HAN_TITLES))})"
-    plain = f"{_HAN}{{2,4}}?(?=[{_AFTER_SUBJECT}：]|: )|[{SURNAMES}]{_HAN}{{2}}|[A-Z][a-z]++(?![ -~])"
-    return regex(
-        rf"([”」』\n*（。])[*（]?(?:({titled})|({plain}))(?=([^。：“「\n]{{0,80}}+[。：]?[“「]?))"
-        r"(?=(?:[^。：“「\n]{0,80}+。([*）\n]*+(?:[“「][^”」\n]{1,200}+[”」])?[*（]?)([他她])(?!们))?)"
-    )
-
-
-@cache
-def _han_full_name() -> re.Pattern[str]:
-    return regex(rf"([{SURNAMES}])(?!\1|(.)\2)[{''.join(GIVEN_NAMES)}]{{2}}")  # 安安静静 is no name.
-
-
-@cache
-def _han_naming() -> re.Pattern[str]:
-    return regex(f"(?:[我名]叫({_HAN}{{2,3}})|(?:叫|[我正便就竟]是|鄙人|本人|在下)([{SURNAMES}]{_HAN}{{1,2}}))[，。！]")
 
 
 def _manner(text: str, clues: Clues) -> str:

@@ -4,7 +4,7 @@
 """
 
 import re
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import repeat
 
 import Stemmer
@@ -40,6 +40,9 @@ SMALL_WORDS = frozenset(
 )
 SMALL_CHARACTERS = "的了着著是在我你他她它您咱们們这這那吗嗎呢吧啊呀哦嗯啦么麼也都就又还還很把被和与與而却卻便"
 
+_WORD = regex(f"[{_SPACED}]+")
+_CONTENT_RUN = regex(f"[^{_NOT_UNSPACED}{SMALL_CHARACTERS}]+")
+
 _IRREGULAR = dict(
     pair.split(">")
     for pair in """
@@ -58,7 +61,7 @@ PAST_FORMS = tuple(_IRREGULAR)
 
 
 def words(text: str) -> list[str]:
-    return text.translate(_ASCII_WORDS).split() if text.isascii() else _word().findall(text.lower())
+    return text.translate(_ASCII_WORDS).split() if text.isascii() else _WORD.findall(text.lower())
 
 
 def names(text: str) -> list[str]:
@@ -75,7 +78,7 @@ def keys(text: str, language: str = "english") -> set[str]:
     found = set(map(stem, words(text), repeat(language)))
     found.discard("")
     if not text.isascii():
-        found.update(*_content_run().findall(text))
+        found.update(*_CONTENT_RUN.findall(text))
     return found
 
 
@@ -83,7 +86,7 @@ def terms(text: str, language: str = "english") -> set[str]:
     found = set(map(stem, words(text), repeat(language)))
     found.discard("")
     if not text.isascii():
-        for run in _content_run().findall(text):
+        for run in _CONTENT_RUN.findall(text):
             found.update(map(str.__add__, run, run[1:]) if len(run) > 1 else run)
     return found
 
@@ -104,7 +107,7 @@ def is_scrap(found: set[str] | frozenset[str]) -> bool:
 
 
 def is_unspaced(term: str) -> bool:
-    return term >= "\u0e00" and bool(_content_run().match(term))
+    return term >= "\u0e00" and bool(_CONTENT_RUN.match(term))
 
 
 def is_pair(term: str) -> bool:
@@ -117,14 +120,3 @@ def is_chinese(text: str) -> bool:
         return False
     han, kana = (len("".join(re.findall(f"[{script}]+", sample))) for script in ("\u3400-\u9fff", "\u3040-\u30ff"))
     return han > len(sample) / 5 and kana < len(sample) / 20
-
-
-# Ranges this wide take milliseconds to compile, which a chat in plain ASCII is spared.
-@cache
-def _word() -> re.Pattern[str]:
-    return regex(f"[{_SPACED}]+")
-
-
-@cache
-def _content_run() -> re.Pattern[str]:
-    return regex(f"[^{_NOT_UNSPACED}{SMALL_CHARACTERS}]+")
