@@ -61,7 +61,7 @@ def all_lines(chat: Path) -> Iterator[Line]:
     story = Chapters()
     for message in read_chat(chat):
         story.append(Passage(message.speaker, message.role, story_of(message.text).text))
-    cast = Cast(story, lambda _, volumes, work: [work(*volume) for volume in volumes])
+    cast = Cast(story)
     for chapter in story.between(0, len(story.passages)):
         for message in with_speakers(chapter.passages, cast.context(chapter)):
             yield from ((sentence.speaker, sentence.text) for sentence in message if sentence.spoken)

@@ -14,9 +14,9 @@ from chatcompact.errors import SettingsError, needing_extra
 from chatcompact.formats.openai import messages_from
 from chatcompact.formats.sillytavern import as_sent
 from chatcompact.memory.timeline import common_start
-from chatcompact.memory.volumes import Spread
+from chatcompact.pipeline.cores import ONE_CORE, Cores
 from chatcompact.pipeline.edit_book import EditBook
-from chatcompact.pipeline.following import FollowedChat, Shared, message_sizes, path_of
+from chatcompact.pipeline.following import FollowedChat, Shared, path_of
 from chatcompact.pipeline.limits import limits_for
 from chatcompact.pipeline.prompting import prompt_for
 from chatcompact.results import Prompt, Receipt, Summary
@@ -54,7 +54,7 @@ class Compactor:
         background: bool = False,
         endpoint: "Endpoint | None" = None,
         progress: "Progress | None" = None,
-        spread: Spread = map,
+        cores: Cores = ONE_CORE,
         **options: Any,
     ) -> None:
         self.settings = settings = replace(settings or Settings(), **options)
@@ -69,8 +69,7 @@ class Compactor:
             limits=limits_for(settings, self.tokenizer.count, paid_notes=self.endpoint is not None),
             chat_model=settings.chat_model,
             tokenizer=self.tokenizer,
-            sizes=partial(message_sizes, settings.tokenizer, settings.chat_model),
-            spread=spread,
+            cores=cores,
             tags=settings.tags,
             store=self.store,
             book=EditBook(self.store),
@@ -90,7 +89,7 @@ class Compactor:
         With `overflow`, a newest message that is over the budget goes through with memory, and raises no error.
         """
         with self._following(chat, next_message) as (followed, passing):
-            prompt = prompt_for(followed, passing, overflow=overflow)
+            prompt = prompt_for(followed, passing, overflow=overflow, save=save)
             is_new = False
             if save:
                 prompt, is_new = _saved(prompt, followed.cache)

@@ -112,7 +112,7 @@ class Summary:
     pinned: str
     earlier: str  # The notes carried over from the chat that this one continues.
     parts: list[Part]
-    stories: Sequence[str] = field(default=(), repr=False)  # What each part summarises.
+    stories: Sequence[str] = field(default=(), repr=False)  # What each part summarises, if they are chapters.
     now: str
     receipt: Receipt
     summary_file: Path | None = None

@@ -24,6 +24,7 @@ _CL100K_PIECES = (
     r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
 )
 _HAN_DISCOUNT = 0.7  # cl100k_base counts Chinese about twice as high as DeepSeek's own tokenizer does.
+_NOT_STARTING_HAN = bytes([*range(0xE4), *range(0xEA, 256)])  # In UTF-8, U+4000 to U+9FFF start with one of the rest.
 _LONGEST_RUN = 100_000  # tiktoken overflows its stack on a much longer run of spaces.
 
 
@@ -83,7 +84,7 @@ def _count_cl100k(text: str) -> int:
 
 
 def _estimate_deepseek(text: str) -> int:
-    han = 0 if text.isascii() else sum(map(len, re.findall("[\u3400-\u9fff]+", text)))
+    han = 0 if text.isascii() else len(text.encode().translate(None, _NOT_STARTING_HAN))
     return _count_cl100k(text) - int(han * _HAN_DISCOUNT)
 
 
@@ -93,8 +94,18 @@ def _count(encoding: "Encoding", text: str) -> int:
     return sum(len(encoding.encode_ordinary(piece)) for piece in re.split(rf"(?<!\s)(\s{{{_LONGEST_RUN},}})", text))
 
 
-@cache
 def _named(name: str) -> Tokenizer:
+    return Tokenizer(_loaded(name)[0], True, partial(_count_by, name))
+
+
+def _count_by(name: str, text: str) -> int:
+    """It takes the tokenizer by name, so that it can be sent to another process."""
+    return _loaded(name)[1](text)
+
+
+@cache
+def _loaded(name: str) -> tuple[str, Count]:
+    """Its name in cache keys, and its counter."""
     import tiktoken
 
     if name in tiktoken.list_encoding_names():
@@ -102,7 +113,7 @@ def _named(name: str) -> Tokenizer:
             encoding = tiktoken.get_encoding(name)
         except OSError as error:
             raise SettingsError(f"cannot download the tokenizer {name}; cl100k_base works offline") from error
-        return Tokenizer(name, True, partial(_count, encoding))
+        return name, partial(_count, encoding)
 
     path = Path(name).expanduser()
     path = path / "tokenizer.json" if path.is_dir() else path
@@ -121,4 +132,4 @@ def _named(name: str) -> Tokenizer:
     loaded.no_padding()
     # Named by its content, since stored counts must not outlive a change to the file.
     name = f"{name} ({crc32(loaded.to_str().encode()):08x})"
-    return Tokenizer(name, True, lambda text: len(loaded.encode(text, add_special_tokens=False)))
+    return name, lambda text: len(loaded.encode(text, add_special_tokens=False))

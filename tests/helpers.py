@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import random
 import subprocess
 import sys
@@ -12,16 +13,42 @@ from pathlib import Path
 
 import warm
 
+from chatcompact.pipeline.cores import Cores
+
 CASES = Path(__file__).parent / "cases"
 SAMPLES = Path(__file__).parent.parent / "sample_chats"
 CARAVAN = SAMPLES / "en-caravan.jsonl"
 ESCORT = SAMPLES / "zh-escort.jsonl"
 COMMAND = [sys.executable, "-m", "chatcompact"]
+# Workers start like this on Windows and macOS.
+SPAWNING = [
+    sys.executable,
+    "-c",
+    "import multiprocessing as m; m.set_start_method('spawn'); from chatcompact.cli.app import main; main()",
+]
 
 _PEOPLE = "Orrin Tamsin Petra Velka Bram Isolde Kestrel Dunya".split()
 _DEEDS = "bought hid promised stole mended lost found sold".split()
 _THINGS = "lantern compass ledger saddle kettle banner fiddle anchor bracelet telescope".split()
 _PLACES = "mill harbour chapel orchard market lighthouse cellar bridge".split()
+
+
+class PicklingCores(Cores):
+    """Sends work and results through pickle, as other processes would have them."""
+
+    count = 3
+
+    def __init__(self):
+        self.items_sent = 0
+        self.kinds_of_work = set()
+
+    def share(self, work, items):
+        self.items_sent += len(items)
+        self.kinds_of_work.add(getattr(work, "func", work).__name__)
+        work, items = pickle.loads(pickle.dumps((work, items)))
+        return iter(pickle.loads(pickle.dumps(list(map(work, items)))))
+
+    hand_off = share
 
 
 def run(*arguments, stdin=None, env=None, cold=False):

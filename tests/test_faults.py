@@ -10,7 +10,7 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, run, started, story_rows, write_chat
+from helpers import COMMAND, SPAWNING, run, started, story_rows, write_chat
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -26,12 +26,6 @@ from chatcompact.summarizers.offline import take_notes
 from chatcompact.text.markup import story_of
 from chatcompact.text.sentences import sentences
 
-# Workers start like this on Windows and macOS.
-SPAWNING = [
-    sys.executable,
-    "-c",
-    "import multiprocessing as m; m.set_start_method('spawn'); from chatcompact.cli.app import main; main()",
-]
 PIECES = [
     *'<>*"“”（）[]:：.,;!?。！，…|& \n\u3000İ他我',
     *"<b>|</b>|<details>|<status>|<think>|<!--|```|&#42;|Well, |She |Petra: |frowns|王五|Time: |, like a ".split("|"),

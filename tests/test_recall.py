@@ -17,6 +17,7 @@ from chatcompact.memory.notes import CARRIED, Note, Scene
 from chatcompact.recall.callbacks import read_callback
 from chatcompact.recall.index import Index
 from chatcompact.recall.lines import RecalledLine
+from chatcompact.recall.postings import Postings
 from chatcompact.recall.search import best_messages, message_query
 from chatcompact.summarizers import offline
 
@@ -87,7 +88,7 @@ def test_recall_is_silent_when_it_has_nothing_good(chat_with, text):
 
 
 def test_a_turn_that_calls_nothing_back_reads_no_folded_message(chat_with, monkeypatch):
-    monkeypatch.setattr(Index, "spreads", lambda *arguments: pytest.fail("the index was built"))
+    monkeypatch.setattr(Postings, "holders", lambda *arguments: pytest.fail("the index was built"))
     rows = [*chat_with()[:60], *({"role": role, "content": "ok what next?"} for role in ["assistant", "user"] * 20)]
     assert forgetful(trigger_messages=10).compact(rows).folded > 60
 
@@ -123,7 +124,7 @@ def test_a_fact_that_changed_comes_with_the_later_line(chat_with, old_is_in_prom
 def test_a_question_about_now_looks_late_and_one_about_the_beginning_early(when, first):
     passages = [Passage("Orrin", "assistant", "The ferryman waits." if n in (10, 70) else "Rain.") for n in range(99)]
     passages.append(Passage("Tamsin", "user", f"Where was the ferryman {when}?"))
-    index = Index(passages, None, lambda name, volumes, work: (work(*volume) for volume in volumes))
+    index = Index(passages, None, lambda name, work, volumes: map(work, volumes.values()))
     scores = best_messages(index, message_query(index, read_callback(passages, 99), 99), 10, None)
     assert scores[first] > scores[80 - first]
 

@@ -1,7 +1,6 @@
 """Replay's arithmetic, on chats small enough to bill by hand and against a count that shares no code with it."""
 
 import json
-import pickle
 import runpy
 from dataclasses import replace
 from decimal import Decimal
@@ -9,9 +8,10 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from helpers import CARAVAN, ESCORT, story_rows, write_chat
+from helpers import CARAVAN, ESCORT, PicklingCores, story_rows, write_chat
 
 from chatcompact import Chat, Compactor, Message, read_chat
+from chatcompact.pipeline.cores import ONE_CORE
 from chatcompact.providers.caches import rule_for
 from chatcompact.providers.prices import Prices
 from chatcompact.recall.lines import Recalled
@@ -37,10 +37,12 @@ def hundreds(length, **changes):
     )
 
 
-def played(chat, *, rule="deepseek", minutes=None, priced_as="m", extras=None, kind=Compactor, spread=None, **options):
+def played(
+    chat, *, rule="deepseek", minutes=None, priced_as="m", extras=None, kind=Compactor, cores=ONE_CORE, **options
+):
     compactor = kind(**{"budget": 512, "dry_run": True} | options)
     service = Service(PRICES.tariff(priced_as), rule_for(compactor.settings.chat_model, rule, minutes))
-    return replay(script_of(chat, compactor, extras), compactor, Services(service, service, service.tariff), spread)
+    return replay(script_of(chat, compactor, extras), compactor, Services(service, service, service.tariff), cores)
 
 
 def column(result, policy, name):
@@ -172,15 +174,9 @@ def test_the_estimate_for_a_models_notes_is_near_what_a_replay_with_one_bills():
 @pytest.mark.parametrize("model", [None, "deepseek-flash"])
 def test_a_chat_played_in_stretches_is_billed_as_if_played_through(story, monkeypatch, model):
     monkeypatch.setattr("chatcompact.replay.ours._LEAST_STRETCH_TURNS", 10)
-    monkeypatch.setattr("os.cpu_count", lambda: 3)
-    stretches = []
-
-    def spread(play, pieces):
-        stretches.extend(pieces)
-        return map(pickle.loads(pickle.dumps(play)), pieces)
-
-    assert played(story, budget=2048, model=model, spread=spread) == played(story, budget=2048, model=model)
-    assert len(stretches) == 3
+    cores = PicklingCores()
+    assert played(story, budget=2048, model=model, cores=cores) == played(story, budget=2048, model=model)
+    assert cores.items_sent == 2
 
 
 def test_we_lose_on_a_short_chat_with_a_warm_cache():

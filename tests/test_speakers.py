@@ -1,7 +1,5 @@
 """Speech stands under a name only on evidence, and the cast is who the story says it is."""
 
-import json
-
 import pytest
 from helpers import CARAVAN, ESCORT, write_chat
 
@@ -11,10 +9,6 @@ from chatcompact.text.cast import Cast
 from chatcompact.text.markup import story_of
 from chatcompact.text.sentences import sentences
 from chatcompact.text.voices import with_speakers
-
-
-def uncached(name, volumes, work):
-    return [work(*volume) for volume in volumes]
 
 
 def story(*messages):
@@ -33,7 +27,7 @@ def sample(path):
 
 
 def last_sentences(*messages):
-    return Cast(story(*messages), uncached).sentences(len(messages) - 1)
+    return Cast(story(*messages)).sentences(len(messages) - 1)
 
 
 def said(*messages):
@@ -45,7 +39,7 @@ def speakers(*messages):
 
 
 def people(*messages):
-    return Cast(story(*messages), uncached).people(len(messages))
+    return Cast(story(*messages)).people(len(messages))
 
 
 @pytest.mark.parametrize(
@@ -324,7 +318,7 @@ def test_one_persons_names_are_joined_and_a_familys_are_not():
 )
 def test_the_cast_is_people_with_the_leads_first(path, leads, others, places):
     chapters = sample(path)
-    names = [person.name for person in Cast(chapters, uncached).people(len(chapters.passages))]
+    names = [person.name for person in Cast(chapters).people(len(chapters.passages))]
     assert set(names[:2]) == leads
     assert others <= set(names)
     assert places.isdisjoint(names)
@@ -333,10 +327,10 @@ def test_the_cast_is_people_with_the_leads_first(path, leads, others, places):
 @pytest.mark.parametrize("path", [CARAVAN, ESCORT])
 def test_the_cast_never_depends_on_a_later_or_a_replaced_message(path):
     whole, other = sample(path), sample(ESCORT if path == CARAVAN else CARAVAN)
-    ahead = Cast(whole, uncached)
+    ahead = Cast(whole)
     ahead.people(len(whole.passages))
     grown = Chapters()
-    following = Cast(grown, lambda *asked: json.loads(json.dumps(uncached(*asked))))
+    following = Cast(grown)
     for length, passage in enumerate(whole.passages[:70], 1):
         for detour in (*other.passages[length : length + 2], *whole.passages[length + 40 : length + 42]):
             grown.append(detour)
@@ -352,7 +346,7 @@ def test_the_cast_never_depends_on_a_later_or_a_replaced_message(path):
 
 def test_deleting_an_early_message_leaves_most_contexts_alone():
     def contexts(chapters):
-        cast = Cast(chapters, uncached)
+        cast = Cast(chapters)
         return {chapter.id: cast.context(chapter) for chapter in chapters.between(0, len(chapters.passages))}
 
     whole, edited = sample(CARAVAN), Chapters()
@@ -365,7 +359,7 @@ def test_deleting_an_early_message_leaves_most_contexts_alone():
 @pytest.mark.parametrize("path", [CARAVAN, ESCORT])
 def test_speakers_are_given_to_the_same_sentences_one_for_one(path):
     chapters = sample(path)
-    cast = Cast(chapters, uncached)
+    cast = Cast(chapters)
     for chapter in chapters.between(0, len(chapters.passages)):
         for passage, found in zip(
             chapter.passages, with_speakers(chapter.passages, cast.context(chapter)), strict=True

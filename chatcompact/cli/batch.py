@@ -10,7 +10,7 @@ import typer
 from chatcompact.chat import Chat, whole_characters
 from chatcompact.cli.sources import Source
 from chatcompact.cli.terminal import as_json, counted, say, show
-from chatcompact.cli.workers import Cores, in_threads
+from chatcompact.cli.workers import in_processes, in_threads
 from chatcompact.errors import ChatError
 
 T = TypeVar("T")
@@ -48,12 +48,10 @@ def run_batch(
 def _in_parallel(run: Callable[[Source], T], sources: Sequence[Source], threads: int) -> Generator[T, None, None]:
     if len(sources) == 1:
         yield run(sources[0])
-        return
-    if threads:
+    elif threads:
         yield from in_threads(run, sources, threads)
-        return
-    with Cores() as cores:
-        yield from cores.map(run, sources)
+    else:
+        yield from in_processes(run, sources)
 
 
 def _attempt(job: Callable[[Source, Chat], T], include_hidden: bool, source: Source) -> tuple[T, list[str]] | ChatError:

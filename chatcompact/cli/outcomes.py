@@ -15,7 +15,7 @@ from chatcompact.chat import Chat
 from chatcompact.cli.batch import run_batch
 from chatcompact.cli.sources import Source, check_targets, find_sources, write_file
 from chatcompact.cli.terminal import as_json, counted, harmless, print_table, progress_bar, say, show, table
-from chatcompact.cli.workers import Cores
+from chatcompact.cli.workers import cores_for
 from chatcompact.compactor import Compactor
 from chatcompact.errors import ChatError
 from chatcompact.results import Receipt, StandIn
@@ -53,11 +53,11 @@ def run_job(
     sources = find_sources(paths)
     targets = {source: out / f"{source.relative.with_suffix('')}{suffix}" for source in sources} if out else {}
     check_targets(list(targets.values()), sources)
-    with progress_bar() as progress, Cores() as cores:
+    with progress_bar() as progress, cores_for(len(sources)) as cores:
         # A model's requests share one limit and mostly wait. Offline work needs a core, and nothing shared.
         shared = Compactor(settings, progress=progress) if settings.model or settings.base_url else None
         threads = settings.jobs if shared else 0
-        offline = partial(Compactor, settings, spread=cores.spread if len(sources) == 1 else map)
+        offline = partial(Compactor, settings, cores=cores)
         run = partial(_outcome, job, shared, offline)
         batch = partial(run_batch, sources, run, include_hidden=include_hidden, json=json, threads=threads)
         if settings.dry_run:

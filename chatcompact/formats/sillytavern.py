@@ -10,7 +10,7 @@ from chatcompact.formats.bookkeeping import carried_in, restored
 from chatcompact.formats.rows import Row
 
 _HEADER_KEYS = frozenset({"chat_metadata", "user_name", "character_name"})
-_MACRO = re.compile(r"(\{\{user\}\}|<(?-i:USER)>)|\{\{char\}\}|<(?-i:BOT|CHAR)>", re.IGNORECASE)
+_MACRO = re.compile(r"\{\{(?i:(user)|char)\}\}|<(?:(USER)|BOT|CHAR)>")
 
 
 def is_header(row: Row) -> bool:
@@ -77,7 +77,7 @@ def as_sent(message: Message, user_name: str, character_name: str) -> Message:
 def with_names(text: str, user_name: str, character_name: str) -> str:
     """Expand {{user}} and {{char}}, where the name is known."""
     user, character = user_name[:MAX_NAME_CHARACTERS], character_name[:MAX_NAME_CHARACTERS]
-    return _MACRO.sub(lambda found: (user if found[1] else character) or found[0], text)
+    return _MACRO.sub(lambda found: (user if found[1] or found[2] else character) or found[0], text)
 
 
 def _message(row: Row, place: str, position: int) -> Message:

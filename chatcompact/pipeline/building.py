@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import orjson
@@ -13,17 +14,20 @@ from chatcompact.memory.notes import CARRIED, Memory, Scene
 from chatcompact.memory.plan import Fold
 from chatcompact.memory.rendering import memory_tokens, summary_text
 from chatcompact.pipeline.chapter_notes import (
+    LEAST_CHAPTERS_SHARED,
     correction_scenes,
     most_chapters,
     offline_scenes,
     scene_from_json,
     with_carried_and_corrections,
 )
+from chatcompact.pipeline.cores import ONE_CORE
 from chatcompact.pipeline.edits import set_aside_notice
 from chatcompact.pipeline.following import FollowedChat
 from chatcompact.results import Receipt
 from chatcompact.store.base import key_for
 from chatcompact.summarizers import offline
+from chatcompact.tokens import Count
 
 _STORED_FROM_TOKENS = 400  # A smaller block is drafted about as quickly as it is stored.
 
@@ -75,36 +79,36 @@ def with_room_for_corrections(chat: FollowedChat, fold: Fold) -> list[Block]:
 
 
 def _offline_blocks(chat: FollowedChat, blocks: Sequence[Block], slot: str) -> tuple[list[Scene], Receipt]:
-    receipt = Receipt()
-    drafts = {}
+    drafts = dict(chat.drafts)
+    keys: dict[Block, str] = {}
+    hits = 0
     for block in blocks:
-        if block in chat.drafts:
-            drafts[block] = chat.drafts[block]
-        else:
-            drafts[block], drafting = _offline_block(chat, block, slot)
-            receipt.add(drafting)
-    chat.drafts = drafts
-    return [scene for scenes in drafts.values() for scene in scenes], receipt
-
-
-def _offline_block(chat: FollowedChat, block: Block, slot: str) -> tuple[list[Scene], Receipt]:
-    key = _draft_key(chat, block) if block.tokens >= _STORED_FROM_TOKENS else None
-    if key:
-        chat.cache.keep_latest(slot, block.start, key)
-        stored = chat.cache.store.read(key)
-        if stored:
+        if block in drafts or block.tokens < _STORED_FROM_TOKENS:
+            continue
+        keys[block] = _draft_key(chat, block)
+        chat.cache.keep_latest(slot, block.start, keys[block])
+        if stored := chat.cache.store.read(keys[block]):
+            drafts[block] = list(map(scene_from_json, orjson.loads(stored)))
             chapters = chat.timeline.chapters.between(max(0, block.start), block.stop)
-            hits = min(len(chapters), most_chapters(block.tokens))
-            return list(map(scene_from_json, orjson.loads(stored))), Receipt(cache_hits=hits)
-    scenes, receipt = offline_scenes(chat, block.start, block.stop, block.tokens)
-    draft = None
-    if all(scene.is_correction or scene.start == CARRIED for scene in scenes):
-        draft = whole_if_they_fit(scenes, block.tokens, chat.count)
-    if not draft:
-        draft = fitted(scenes, block.tokens, chat.count)
-    if key:
-        chat.cache.store.write(key, orjson.dumps(draft, default=list))
-    return draft, receipt
+            hits += min(len(chapters), most_chapters(block.tokens))
+    missing = [block for block in blocks if block not in drafts]
+    scenes, receipt = offline_scenes(chat, missing)
+    receipt.cache_hits += hits
+    cores = chat.shared.cores if len(missing) >= LEAST_CHAPTERS_SHARED else ONE_CORE
+    made = cores.share(partial(_draft, chat.shared.tokenizer.count), list(zip(missing, scenes, strict=True)))
+    for block, draft in zip(missing, made, strict=True):
+        drafts[block] = draft
+        if block in keys:
+            chat.cache.store.write(keys[block], orjson.dumps(draft, default=list))
+    chat.drafts = {block: drafts[block] for block in blocks}
+    return [scene for block in blocks for scene in drafts[block]], receipt
+
+
+def _draft(count: Count, job: tuple[Block, Sequence[Scene]]) -> list[Scene]:
+    block, scenes = job
+    is_unsummarised = all(scene.is_correction or scene.start == CARRIED for scene in scenes)
+    whole = whole_if_they_fit(scenes, block.tokens, count) if is_unsummarised else None
+    return whole or fitted(scenes, block.tokens, count)
 
 
 def _draft_key(chat: FollowedChat, block: Block) -> str:

@@ -5,14 +5,16 @@ No summariser sees a corrected message. Those beside one, in its chapter, are su
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import orjson
 
 from chatcompact.memory.chapters import Chapter
+from chatcompact.memory.layout import Block
 from chatcompact.memory.notes import CARRIED, Note, Scene, written_notes
 from chatcompact.memory.selecting import KEPT_WEIGHT
+from chatcompact.pipeline.cores import ONE_CORE
 from chatcompact.pipeline.following import FollowedChat
 from chatcompact.results import Receipt
 from chatcompact.store.base import key_for
@@ -21,22 +23,29 @@ from chatcompact.text.cast import Context
 
 _TOKENS_FOR_EACH_CHAPTER = 15
 _LEAST_CHAPTERS = 200
-_PIECE_CHAPTERS = 16  # As many as are worth handing to another core.
+LEAST_CHAPTERS_SHARED = 32  # Fewer are done about as soon as another core could start on them.
 
 
-def offline_scenes(chat: FollowedChat, start: int, stop: int, allowance_tokens: int) -> tuple[list[Scene], Receipt]:
-    """From a chapter's start, or from the carried notes. They are more than the allowance, for it to choose from."""
-    chapters = chat.timeline.chapters.outside(corrected(chat), max(0, start), stop)
-    most = most_chapters(allowance_tokens)
-    if len(chapters) > most:
-        chapters = _most_promising(chat, chapters, most)
-    scenes, receipt = quoted_scenes(chat, chapters)
-    return with_carried_and_corrections(chat, start, stop, scenes), receipt
+def offline_scenes(chat: FollowedChat, blocks: Sequence[Block]) -> tuple[list[list[Scene]], Receipt]:
+    """For each block, more notes than its allowance, for it to choose from."""
+    by_block = [_chapters_to_quote(chat, block) for block in blocks]
+    scenes, receipt = quoted_scenes(chat, list(chain.from_iterable(by_block)))
+    left = iter(scenes)
+    found = []
+    for block, chapters in zip(blocks, by_block, strict=True):
+        found.append(with_carried_and_corrections(chat, block.start, block.stop, islice(left, len(chapters))))
+    return found, receipt
 
 
 def most_chapters(allowance_tokens: int) -> int:
     """Past this, few of them could have a line, and taking notes on them all would be most of a run's time."""
     return max(_LEAST_CHAPTERS, allowance_tokens // _TOKENS_FOR_EACH_CHAPTER)
+
+
+def _chapters_to_quote(chat: FollowedChat, block: Block) -> list[Chapter]:
+    chapters = chat.timeline.chapters.outside(corrected(chat), max(0, block.start), block.stop)
+    most = most_chapters(block.tokens)
+    return _most_promising(chat, chapters, most) if len(chapters) > most else chapters
 
 
 def _most_promising(chat: FollowedChat, chapters: Sequence[Chapter], most: int) -> list[Chapter]:
@@ -49,33 +58,32 @@ def _most_promising(chat: FollowedChat, chapters: Sequence[Chapter], most: int) 
 
 def quoted_scenes(chat: FollowedChat, chapters: Sequence[Chapter]) -> tuple[list[Scene], Receipt]:
     store = chat.cache.store
-    if chapters:
-        chat.cast.read(chapters[-1].stop)
-    keys = []
+    unread: list[tuple[Chapter, str]] = []
     bodies: dict[str, bytes] = {}
     missing: dict[str, tuple[Chapter, Context]] = {}
     for chapter in chapters:
+        if chapter.place in chat.quoted:
+            continue
         context = chat.cast.context(chapter)
         key = key_for("free", "notes", offline.VERSION, chapter.id, context)
+        unread.append((chapter, key))
         chat.cache.use(key, chapter.start, chapter.stop)
-        keys.append(key)
         bodies[key] = store.read(key) or b""
         if not bodies[key]:
             missing[key] = chapter, context
-    jobs = list(missing.values())
-    pieces = [jobs[start : start + _PIECE_CHAPTERS] for start in range(0, len(jobs), _PIECE_CHAPTERS)]
-    for key, body in zip(missing, chain.from_iterable(chat.shared.spread(_noted, pieces)), strict=True):
+    cores = chat.shared.cores if len(missing) >= LEAST_CHAPTERS_SHARED else ONE_CORE
+    for key, body in zip(missing, cores.share(_noted, list(missing.values())), strict=True):
         store.write(key, body)
         bodies[key] = body
-    scenes = []
-    for chapter, key in zip(chapters, keys, strict=True):
+    for chapter, key in unread:
         scene = _moved(scene_from_json(orjson.loads(bodies[key])), chapter)
-        scenes.append(scene._replace(numbers=chat.timeline.numbers(chapter.start, chapter.stop)))
+        chat.quoted[chapter.place] = scene._replace(numbers=chat.timeline.numbers(chapter.start, chapter.stop))
+    scenes = [chat.quoted[chapter.place] for chapter in chapters]
     return scenes, Receipt(summarizer_calls=len(missing), cache_hits=len(chapters) - len(missing))
 
 
-def _noted(jobs: Sequence[tuple[Chapter, Context]]) -> list[bytes]:
-    return [orjson.dumps(offline.take_notes(chapter, context), default=list) for chapter, context in jobs]
+def _noted(job: tuple[Chapter, Context]) -> bytes:
+    return orjson.dumps(offline.take_notes(*job), default=list)
 
 
 def with_carried_and_corrections(

@@ -6,29 +6,29 @@ Everything here only saves work. The result is always what a cold start would gi
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import chain
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from chatcompact.chat import Carried, Chat, Message, split_passing, whole_characters
-from chatcompact.memory.chapters import ChapterPlace, Chapters, Passage
+from chatcompact.memory.chapters import ChapterPlace, Chapters
 from chatcompact.memory.fitting import scene_tokens
 from chatcompact.memory.layout import Block
 from chatcompact.memory.notes import Memory, Scene
 from chatcompact.memory.plan import Fold, Limits, Plan
 from chatcompact.memory.rendering import memory_tokens, pin_lines
 from chatcompact.memory.timeline import Timeline
-from chatcompact.memory.volumes import Spread, by_volume
+from chatcompact.pipeline.cores import Cores
 from chatcompact.pipeline.edit_book import EditBook
 from chatcompact.pipeline.edits import ChatEdits, Edits, edits_of, renewed_pins
 from chatcompact.pipeline.identity import Fingerprints, Identity
 from chatcompact.pipeline.manifests import ChatCache
+from chatcompact.pipeline.reading import fingerprints_of, readings
 from chatcompact.recall.choosing import Recall
 from chatcompact.recall.index import Index
 from chatcompact.store.base import Store
 from chatcompact.text.cast import Cast
-from chatcompact.text.markup import NO_TAGS, Tags, story_of
-from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS, Recounter, Tokenizer, tokenizer_for
+from chatcompact.text.markup import Tags
+from chatcompact.tokens import Recounter, Tokenizer
 
 if TYPE_CHECKING:
     from chatcompact.migration.notes import FormerNotes
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
 
 _BYTES_PER_CHARACTER = 8  # About what story takes, with its sentences, speakers and index.
 _HEADING_TOKENS = 10  # Of a correction's scene.
-_LOOK_BACK_MESSAGES = 19  # For the reply before, whose status block a reply may repeat.
 _MESSAGES_BETWEEN_SEARCHES = 20  # For 0.1.0's edits, whose messages the chat may not have had last time.
 
 
@@ -48,8 +47,7 @@ class Shared:
     limits: Limits
     chat_model: str
     tokenizer: Tokenizer
-    sizes: Callable[[int, Sequence[str]], list[int]]  # Of a volume's messages.
-    spread: Spread
+    cores: Cores
     tags: Tags
     store: Store
     book: EditBook
@@ -84,9 +82,10 @@ class FollowedChat:
         self.timeline = Timeline()
         reading = [has_hidden_story, *map(sorted, shared.tags)]
         itself = weakref.proxy(self)  # With no cycle, a chat that is let go frees its memory at once.
-        self.cache = ChatCache(shared.store, lambda: itself._stored_identity(), reading, shared.spread)
-        self.cast = Cast(self.timeline.chapters, self.cache.volume_results)
-        self.index = Index(self.timeline.chapters.passages, self.cast, self.cache.volume_results)
+        self.cache = ChatCache(shared.store, lambda: itself._stored_identity(), reading)
+        self.cast = Cast(self.timeline.chapters)
+        volume_cache = partial(self.cache.volume_results, spread=shared.cores.share)
+        self.index = Index(self.timeline.chapters.passages, self.cast, volume_cache)
         self.meaning = shared.meaning(self.timeline.chapters, self.cache) if shared.meaning else None
         self.count = lru_cache(maxsize=4096)(shared.tokenizer.count)  # Most scenes outlive a fold.
         self.recount = Recounter(shared.tokenizer)
@@ -95,6 +94,7 @@ class FollowedChat:
         self.edits = ChatEdits()
         self.fold_memory: FoldMemory | None = None
         self.drafts: dict[Block, list[Scene]] = {}  # What each block of the last memory held.
+        self.quoted: dict[ChapterPlace, Scene] = {}  # The offline summariser's notes.
         self.written: dict[ChapterPlace, Scene] = {}  # A model's notes.
         self.ordered = 0  # The chapters up to this message have been sent to be summarised in the background.
         self._former_notes: FormerNotes | None = None
@@ -107,7 +107,7 @@ class FollowedChat:
         """Become the chat of these messages, whose last `unsent` are not in the user's chat yet."""
         if shared_length < len(messages):
             self._rewind(shared_length)
-            self._extend(messages[shared_length:])
+            self._extend(messages)
         self._stored_length = len(messages) - unsent
         self.read_edits(carried)
         self.turn_to(len(messages))
@@ -134,12 +134,6 @@ class FollowedChat:
             self._replan()
 
     def identity(self, length: int) -> Identity:
-        passages = self.timeline.chapters.passages
-        for index in range(len(self._fingerprints), len(passages)):  # Most turns never need them.
-            story = passages[index].text
-            if self.shared.tags != NO_TAGS:  # A setting must not make it another chat.
-                story = _passage(self.timeline.messages, index, NO_TAGS).text
-            self._fingerprints.append(passages[index].role, story)
         return self._fingerprints.identity(self.path, length)
 
     def former_notes(self, summarizer: "Summarizer") -> "FormerNotes":
@@ -152,16 +146,15 @@ class FollowedChat:
     def _stored_identity(self) -> Identity:
         return self.identity(self._stored_length)
 
-    def _extend(self, new: Sequence[Message]) -> None:
+    def _extend(self, messages: Sequence[Message]) -> None:
         start = len(self.timeline.messages)
-        messages = [*self.timeline.messages, *new]
-        self.count("")  # Loads the vocabulary before any worker is forked, so that it is loaded once.
-        name = f"sizes {self.shared.tokenizer.name}"
-        texts = [message.content + message.beside for message in new]
-        sizes = chain.from_iterable(by_volume(self.cache.volume_results, name, start, texts, self.shared.sizes))
-        for index, size in enumerate(sizes, start):
-            message = messages[index]
-            self.timeline.append(message, _passage(messages, index, self.shared.tags), size + message.media_tokens)
+        new = messages[start:]
+        read = readings(messages, start, self.shared.tags, self.shared.tokenizer, self.cache, self.shared.cores)
+        for message, reading in zip(new, read, strict=True):
+            if reading.clues:
+                self.cast.offer(len(self.timeline.messages), reading.clues)
+            self.timeline.append(message, reading.passage, reading.tokens)
+            self._fingerprints.append(message.role, reading.fingerprint)
         self.held_bytes += sum(map(_held_bytes, new))
 
     def _rewind(self, length: int) -> None:
@@ -173,6 +166,7 @@ class FollowedChat:
         for part in (self.timeline, self.cast, self.index, self._fingerprints):
             part.rewind(length)
         self.drafts = {block: scenes for block, scenes in self.drafts.items() if block.stop <= length}
+        self.quoted = {place: scene for place, scene in self.quoted.items() if scene.stop <= length}
         self.written = {place: scene for place, scene in self.written.items() if scene.stop <= length}
         if self._former_notes:
             self._former_notes.rewind(length)
@@ -217,30 +211,11 @@ class FollowedChat:
 def identity_of(chat: Chat) -> Identity:
     """For a chat that is not being followed."""
     messages, _ = split_passing(chat)
-    fingerprints = Fingerprints()
-    for index, message in enumerate(messages):
-        fingerprints.append(message.role, _passage(messages, index, NO_TAGS).text)
-    return fingerprints.identity(path_of(chat), len(messages))
-
-
-def message_sizes(tokenizer: str | None, chat_model: str, start: int, texts: Sequence[str]) -> list[int]:
-    """It takes the tokenizer by name, so that it can run in another process."""
-    count = tokenizer_for(tokenizer, chat_model).count
-    return [count(text) + MESSAGE_OVERHEAD_TOKENS for text in texts]
+    return fingerprints_of(messages).identity(path_of(chat), len(messages))
 
 
 def path_of(chat: Chat) -> str | None:
     return whole_characters(str(chat.path)) if chat.path else None
-
-
-def _passage(messages: Sequence[Message], index: int, tags: Tags) -> Passage:
-    message, previous = messages[index], ""
-    for earlier in reversed(range(max(0, index - _LOOK_BACK_MESSAGES), index)):
-        if messages[earlier].role == "assistant":
-            previous = messages[earlier].text
-            break
-    story = story_of(message.text, generated=message.role == "assistant", previous=previous, tags=tags)
-    return Passage(message.speaker, message.role, story.text, story.status)
 
 
 def _held_bytes(message: Message) -> int:

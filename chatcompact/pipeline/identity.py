@@ -123,9 +123,9 @@ class Fingerprints:
     def __len__(self) -> int:
         return len(self._sums) - 1
 
-    def append(self, role: Role, story: str) -> None:
+    def append(self, role: Role, fingerprint: int) -> None:
         index = len(self)
-        self._sums.append(self._sums[-1] + fingerprint(story))
+        self._sums.append(self._sums[-1] + fingerprint)
         if self._past_greeting is None:
             self._past_greeting = index if role == "user" else None
         elif role == "assistant":

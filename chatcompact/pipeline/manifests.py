@@ -3,19 +3,21 @@
 One manifest holds the branches that have the same file name and first reply. A state replaces those that it continues.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from chatcompact.memory.volumes import VOLUME_MESSAGES, Spread, Volume
+from chatcompact.memory.volumes import VOLUME_MESSAGES
+from chatcompact.pipeline.cores import Spread
 from chatcompact.pipeline.identity import Branch, Identity
 from chatcompact.store.base import Store, file_key, key_for
 
 LOCK = "chats/all"
+
+_LEAST_VOLUMES_SPREAD = 4  # Fewer are done about as soon as a process could start.
 
 
 @dataclass(kw_only=True)
@@ -39,12 +41,11 @@ class State:
 class ChatCache:
     """The cache as one chat uses it. It notes each entry, and `save` adds those to the chat's manifest."""
 
-    def __init__(self, store: Store, identity: Callable[[], Identity], reading: object, spread: Spread = map) -> None:
+    def __init__(self, store: Store, identity: Callable[[], Identity], reading: object) -> None:
         """`reading` tells apart the ways of reading one file, such as with its hidden messages or without."""
         self.store = store
         self.identity = identity
         self.reading = reading
-        self._spread = spread
         self._used: dict[str, tuple[int, int]] = {}
         self._latest: dict[str, list[str]] = {}
         self._edits: set[str] = set()
@@ -75,22 +76,27 @@ class ChatCache:
         self.replace(slot, list(self._rows[slot].values()))
 
     def volume_results(
-        self, name: str, volumes: Sequence[Volume], work: Callable[[int, Sequence[str]], Any]
+        self, name: str, work: Callable[[Any], Any], volumes: Mapping[range, Any], spread: Spread = map
     ) -> Iterator[Any]:
         """A `VolumeCache`. Only whole volumes are stored, since the last one changes with every turn."""
         keys = {}
-        for start, texts in volumes:
-            if len(texts) == VOLUME_MESSAGES:
-                keys[start] = key_for("free", name, start, texts)
-                self.keep_latest(name, start, keys[start])
-        stored = {start: self.store.read(key) for start, key in keys.items()}
-        made = self._spread(partial(_worked, work), [each for each in volumes if not stored.get(each.start)])
-        for start, _ in volumes:
-            body = stored.get(start)
-            result = orjson.loads(body) if body else next(made)
-            if start in keys and not body:
-                self.store.write(keys[start], orjson.dumps(result))
-            yield result
+        for volume, content in volumes.items():
+            if len(volume) == VOLUME_MESSAGES:
+                keys[volume] = key_for("free", name, content)
+                self.keep_latest(name, volume.start, keys[volume])
+        stored = {volume: self.store.read(key) for volume, key in keys.items()}
+        missing = [content for volume, content in volumes.items() if not stored.get(volume)]
+        made = spread(work, missing) if len(missing) >= _LEAST_VOLUMES_SPREAD else map(work, missing)
+
+        def result_of(volume: range) -> Any:
+            if body := stored.get(volume):
+                return orjson.loads(body)
+            result = next(made)
+            if volume in keys:
+                self.store.write(keys[volume], orjson.dumps(result))
+            return result
+
+        return map(result_of, volumes)
 
     def file(self, slot: str, body: bytes, suffix: str) -> tuple[Path | None, bool]:
         """Store a result as a plain file. Return where it is, and whether it is new."""
@@ -151,10 +157,6 @@ def read_manifests(store: Store) -> Iterator[tuple[str, list[State]]]:
 
 def keys_of(states: Iterable[State]) -> set[str]:
     return {key for state in states for key in state.used_keys()}
-
-
-def _worked(work: Callable[[int, Sequence[str]], Any], volume: Volume) -> Any:
-    return work(*volume)
 
 
 def _parsed(stored: bytes) -> list[State]:

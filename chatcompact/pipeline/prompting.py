@@ -9,12 +9,14 @@ from chatcompact.memory.plan import LEAST_TURNS_BETWEEN_FOLDS, MIN_MEMORY_TOKENS
 from chatcompact.memory.rendering import summary_text
 from chatcompact.pipeline.building import build_memory
 from chatcompact.pipeline.following import FoldMemory, FollowedChat
+from chatcompact.pipeline.stored_recall import standing_with_store
 from chatcompact.recall.choosing import Recall
 from chatcompact.recall.finding import Folded
 from chatcompact.results import Prompt, Receipt
 
 
-def prompt_for(chat: FollowedChat, passing: Sequence[Passing], *, overflow: bool = False) -> Prompt:
+def prompt_for(chat: FollowedChat, passing: Sequence[Passing], *, overflow: bool = False, save: bool = False) -> Prompt:
+    """With `save`, recall is stored, for a caller whose next turn is another run."""
     timeline, length = chat.timeline, chat.length
     fold = chat.plan.fold_at(length)
     receipt = Receipt()
@@ -36,9 +38,11 @@ def prompt_for(chat: FollowedChat, passing: Sequence[Passing], *, overflow: bool
         from chatcompact.pipeline.background import order_ahead
 
         order_ahead(chat, background)
-    recall = remembered.recall.standing(length, chat.meaning.closeness if chat.meaning else None)
     if chat.meaning:
+        recall = remembered.recall.standing(length, chat.meaning.closeness)
         receipt.unembedded = chat.meaning.take_unsent()
+    else:
+        recall = standing_with_store(chat, remembered) if save else remembered.recall.standing(length, None)
     tail = {} if fold.request is None else {fold.request: timeline.messages[fold.request]}
     tail.update(enumerate(timeline.messages[fold.cut : length], fold.cut))
     return Prompt(

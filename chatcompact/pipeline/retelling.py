@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from chatcompact.chat import Carried, CarriedCorrection, Passing
+from chatcompact.memory.layout import Block
 from chatcompact.memory.lines import render
 from chatcompact.memory.notes import CARRIED, Memory, Scene
 from chatcompact.memory.rendering import joined, now_line, pin_lines, scene_text
 from chatcompact.memory.timeline import Timeline
 from chatcompact.pipeline.building import build_memory
-from chatcompact.pipeline.chapter_notes import corrected, offline_scenes, quoted_scenes
+from chatcompact.pipeline.chapter_notes import corrected, offline_scenes
 from chatcompact.pipeline.following import FollowedChat
 from chatcompact.pipeline.prompting import check_room
 from chatcompact.results import Part, Prompt, Receipt, Summary
@@ -49,7 +50,7 @@ def summary(chat: FollowedChat, *, brief: bool, by_chapter: bool) -> Summary:
         pinned=pinned,
         earlier=joined(render(scene.notes) for scene in memory.carried),
         parts=_parts(chat.timeline, memory.scenes, chat.length),
-        stories=_stories(chat.timeline, memory.scenes),
+        stories=_stories(chat.timeline, memory.scenes) if by_chapter else (),
         now=now_line(memory.now),
         receipt=receipt,
     )
@@ -98,13 +99,7 @@ def continuation(chat: FollowedChat) -> tuple[int, Carried, Receipt]:
 
 
 def _by_chapter(chat: FollowedChat, stop: int) -> tuple[Memory, Receipt]:
-    """Offline, all the notes are taken first, so that they can be shared out among the cores."""
-    taken = Receipt()
-    if not chat.shared.summarizer:
-        _, taken = quoted_scenes(chat, chat.timeline.chapters.outside(corrected(chat), 0, stop))
     memory, _, receipt, _, _ = build_memory(chat, chat.plan.by_chapter(stop), "chapters")
-    if not chat.shared.summarizer:
-        receipt.summarizer_calls, receipt.cache_hits = taken.summarizer_calls, taken.cache_hits
     return memory, receipt
 
 
@@ -136,7 +131,7 @@ def _written_brief(chat: FollowedChat, memory: Memory, *, is_by_chapter: bool) -
 
 
 def _quoted_brief(chat: FollowedChat, memory: Memory, people: Sequence[Person]) -> str:
-    scenes, _ = offline_scenes(chat, CARRIED, chat.length, _BRIEF_TOKENS)
+    (scenes,), _ = offline_scenes(chat, [Block(CARRIED, chat.length, _BRIEF_TOKENS)])
     recap = Overview(scenes, chat.timeline.chapters.passages, people).text()
     cast = _cast_text(chat, featured(people, recap), _BRIEF_CAST_TOKENS, recap)
     return joined([cast, recap, now_line(memory.now)], "\n\n")

@@ -6,7 +6,7 @@ Recall that has been sent stays where it is, so that each prompt extends the las
 needs its room. That re-sends a few messages, and forgetting would be worse.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from chatcompact.chat import Message
 from chatcompact.memory.plan import Fold
@@ -19,6 +19,8 @@ from chatcompact.tokens import Count
 
 Compare = Callable[[str, int], Closeness | None]  # Compares a text with the sentences before a cut.
 Standing = dict[int, Recalled]  # By the message that each goes in front of.
+
+VERSION = 1  # Part of a key: raise it when a turn may recall other lines.
 
 _MOST_TOKENS = 900
 _LEAST_CHANCE = 0.5
@@ -37,7 +39,7 @@ class Recall:
     def __init__(
         self, folded: Folded, fold: Fold, memory: str, free_tokens: Callable[[int], int], count: Count
     ) -> None:
-        self._folded = folded
+        self.folded = folded
         self._timeline = folded.timeline
         self._fold = fold
         self._memory = memory
@@ -45,28 +47,37 @@ class Recall:
         self._count = count
         self._turns: list[tuple[Message, Standing]] = []  # Each message since the fold, and what stood after it.
 
+    def indexes(self, length: int) -> range:
+        """The messages that may have recall in front of them."""
+        return range(max(0, self._fold.at - 1), length) if self._fold.recall_tokens else range(0)
+
     def standing(self, length: int, meaning: Compare | None) -> Standing:
         """The recall in the prompt for the first `length` messages."""
-        standing: Standing = {}
-        if not self._fold.recall_tokens:
-            return standing
-        for turn, index in enumerate(range(max(0, self._fold.at - 1), length)):
+        standings = self.standings(length, meaning)
+        return standings[-1] if standings else {}
+
+    def standings(self, length: int, meaning: Compare | None, known: Sequence[Standing] = ()) -> list[Standing]:
+        """What stood after each of its `indexes`. The first few may be `known` from another run."""
+        standings: list[Standing] = []
+        for turn, index in enumerate(self.indexes(length)):
             message = self._timeline.messages[index]
             if turn == len(self._turns) or self._turns[turn][0] != message:
-                allowance = max(0, min(_MOST_TOKENS, self._free_tokens(index + 1)))
-                standing = _within(standing, allowance)
-                if message.role == "user":
-                    standing = self._turn(index, standing, allowance, meaning)
+                before = standings[-1] if standings else {}
+                standing = known[turn] if turn < len(known) else self._turn(index, before, meaning)
                 self._turns[turn:] = [(message, standing)]
-            standing = self._turns[turn][1]
-        return standing
+            standings.append(self._turns[turn][1])
+        return standings
 
-    def _turn(self, index: int, standing: Standing, allowance: int, meaning: Compare | None) -> Standing:
+    def _turn(self, index: int, standing: Standing, meaning: Compare | None) -> Standing:
         passages, cut = self._timeline.chapters.passages, self._fold.cut
+        allowance = max(0, min(_MOST_TOKENS, self._free_tokens(index + 1)))
+        standing = _within(standing, allowance)
+        if passages[index].role != "user":
+            return standing
         callback = read_callback(passages, index)
         if not callback.may_call_back:
             return standing
-        search = Search(self._folded, callback, index)
+        search = Search(self.folded, callback, index)
         if search.chance < _LEAST_CHANCE:
             return standing
         kept, room = _make_room(standing, allowance, search.chance, callback.is_question)

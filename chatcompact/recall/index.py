@@ -1,21 +1,16 @@
-"""Which messages hold which words, gathered only as far as it is asked for.
+"""All that a search reads of a chat: who holds which words, and each message's sentences. None is read twice."""
 
-Every answer is about the messages before a cut, so later messages cannot change one.
-"""
-
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from math import log
 from typing import NamedTuple
 
 from chatcompact.memory.chapters import Passage
-from chatcompact.memory.volumes import VolumeCache, by_volume
+from chatcompact.memory.volumes import VolumeCache
+from chatcompact.recall.postings import Postings
 from chatcompact.text.cast import Cast
 from chatcompact.text.salience import weight_of
 from chatcompact.text.sentences import Sentence, sentences
-from chatcompact.text.words import is_pair, keys, terms
+from chatcompact.text.words import keys, terms
 from chatcompact.tokens import rough_tokens
 
 PROMISE_WEIGHTS = {
@@ -27,7 +22,6 @@ PROMISE_WEIGHTS = {
     "size": -0.9,  # For its logarithm. A long sentence looks salient for its length alone.
 }
 
-_VERSION = 1  # Raise it when `keys` changes.
 _LONG_REPLY_SENTENCES = 9
 
 
@@ -42,44 +36,26 @@ class Index:
         self._cast = cast
         self._volume_cache = volume_cache
         self.passages = passages
-        self._language = "english"
-        self._length = 0
-        self._postings: defaultdict[str, list[int]] = defaultdict(list)
-        self._pairs: dict[str, tuple[list[int], int]] = {}  # Their holders, and how far we have looked.
+        self.postings = Postings(passages, "english", volume_cache)
         self._entries: dict[int, list[Entry]] = {}
         self._with_speakers: dict[int, list[Sentence]] = {}
         self._note_terms: dict[str, set[str]] = {}
 
     def rewind(self, length: int) -> None:
-        if length < self._length:
-            for postings in self._postings.values():
-                del postings[bisect_left(postings, length) :]
-            self._entries = {number: entries for number, entries in self._entries.items() if number < length}
-            self._length, self._pairs, self._with_speakers = length, {}, {}
+        self.postings.rewind(length)
+        self._entries = {number: entries for number, entries in self._entries.items() if number < length}
+        self._with_speakers = {number: found for number, found in self._with_speakers.items() if number < length}
 
     def read_as(self, language: str) -> None:
         """Stem words as this language does."""
-        if language != self._language:
-            self.rewind(0)
-            self._language, self._entries, self._note_terms = language, {}, {}
-
-    def holders(self, term: str, cut: int) -> list[int]:
-        """The messages that hold a term, in order."""
-        if is_pair(term):
-            return self._pair_holders(term, cut)
-        ((_, spread),) = self.spreads([term], cut)
-        return self._postings[term][:spread] if spread else []
-
-    def spreads(self, keys: Iterable[str], cut: int) -> list[tuple[str, int]]:
-        """Each key, and how many messages hold it."""
-        if cut > self._length:
-            self._extend(cut)
-        return [(key, bisect_left(self._postings.get(key, ()), cut)) for key in keys]
+        if language != self.postings.language:
+            self.postings = Postings(self.passages, language, self._volume_cache)
+            self._entries, self._note_terms = {}, {}
 
     def entries(self, number: int) -> list[Entry]:
         """A message's sentences, as yet without their speakers."""
         if number not in self._entries:
-            self._entries[number] = _entries(self.passages[number].text, self._language)
+            self._entries[number] = _entries(self.passages[number].text, self.postings.language)
         return self._entries[number]
 
     def with_speaker(self, number: int, place: int) -> Sentence:
@@ -91,27 +67,8 @@ class Index:
     def note_terms(self, text: str) -> set[str]:
         """Notes outlive many folds, so each is read once."""
         if text not in self._note_terms:
-            self._note_terms[text] = keys(text, self._language) | terms(text, self._language)
+            self._note_terms[text] = keys(text, self.postings.language) | terms(text, self.postings.language)
         return self._note_terms[text]
-
-    def _pair_holders(self, pair: str, cut: int) -> list[int]:
-        """Pairs are too many to index, so one is looked for among the holders of its rarer character."""
-        holders, searched = self._pairs.get(pair, ([], 0))
-        if searched < cut:
-            rarer, spread = min(self.spreads(pair, cut), key=lambda each: each[1])
-            postings = self._postings.get(rarer, [])
-            unsearched = postings[bisect_left(postings, searched) : spread]
-            holders += [number for number in unsearched if pair in self.passages[number].text]
-            self._pairs[pair] = holders, cut
-        return holders[: bisect_left(holders, cut)]
-
-    def _extend(self, length: int) -> None:
-        texts = [passage.text for passage in self.passages[self._length : length]]
-        name, work = f"postings {_VERSION} {self._language}", partial(_postings, self._language)
-        for postings in by_volume(self._volume_cache, name, self._length, texts, work):
-            for key, numbers in postings.items():
-                self._postings[key] += numbers
-        self._length = length
 
 
 def _entries(text: str, language: str) -> list[Entry]:
@@ -132,11 +89,3 @@ def _entries(text: str, language: str) -> list[Entry]:
         )
         entries.append(Entry(sentence, keys(sentence.text, language), promise))
     return entries
-
-
-def _postings(language: str, start: int, texts: Sequence[str]) -> dict[str, list[int]]:
-    postings = defaultdict(list)
-    for number, text in enumerate(texts, start):
-        for key in keys(text, language):
-            postings[key].append(number)
-    return postings

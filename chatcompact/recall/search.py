@@ -52,7 +52,7 @@ class Hit(NamedTuple):
 
 
 def message_query(index: Index, callback: Callback, cut: int) -> Query:
-    return Query(callback, {term: index.holders(term, cut) for term in callback.terms}, cut)
+    return Query(callback, {term: index.postings.holders(term, cut) for term in callback.terms}, cut)
 
 
 def search(index: Index, query: Query, places: dict[int, float], closeness: Closeness | None) -> list[Hit]:
@@ -123,4 +123,5 @@ def _sentences(entries: Sequence[Entry], query: Query) -> Iterator[tuple[float, 
 
 def _novelty(index: Index, keys: set[str], cut: int) -> float:
     """How much a sentence says that the chat seldom says elsewhere. A lone character says less than a word."""
-    return log1p(fsum([(3 if len(key) > 1 else 0.9) / (2 + spread) for key, spread in index.spreads(keys, cut)]))
+    spreads = zip(keys, index.postings.spreads(keys, cut), strict=True)
+    return log1p(fsum([(3 if len(key) > 1 else 0.9) / (2 + spread) for key, spread in spreads]))

@@ -4,16 +4,16 @@ A prompt is the same however the chat got there, so each core can play a stretch
 at the turn that first needs them, so it does not matter which of them are stored already.
 """
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 from chatcompact.chat import Chat
 from chatcompact.compactor import Compactor
 from chatcompact.memory.notes import Scene
 from chatcompact.memory.rendering import now_line, scene_text
-from chatcompact.memory.volumes import Spread
+from chatcompact.pipeline.cores import ONE_CORE, Cores
 from chatcompact.replay.calls import planned_calls
 from chatcompact.replay.script import Script
 from chatcompact.replay.steps import Block, Call, Step
@@ -35,19 +35,19 @@ class _Played(NamedTuple):
     calls: Mapping[str, Call]  # By key.
 
 
-def our_steps(script: Script, compactor: Compactor, spread: Spread | None = None) -> list[Step]:
-    """With `spread`, a long chat is played in other processes."""
+def our_steps(script: Script, compactor: Compactor, cores: Cores = ONE_CORE) -> list[Step]:
     lengths = [turn.length for turn in script.turns]
-    parts = min(os.cpu_count() or 1, len(lengths) // _LEAST_STRETCH_TURNS)
-    if spread is None or parts < 2:
-        return list(_counted(script, compactor, _played(compactor, script.chat, lengths)))
-    stretches = [lengths[part * len(lengths) // parts : (part + 1) * len(lengths) // parts] for part in range(parts)]
-    play = partial(_played_apart, compactor.settings, worked_out(compactor), script.chat)
+    parts = max(1, min(cores.count, len(lengths) // _LEAST_STRETCH_TURNS))
+    ends = [part * len(lengths) // parts for part in range(parts + 1)]
+    *earlier, last = (lengths[start:stop] for start, stop in pairwise(ends))
+    play = partial(_played_apart, compactor.settings, dict(worked_out(compactor)), script.chat)
+    others = cores.hand_off(play, earlier) if earlier else ()
+    own = list(_played(compactor, script.chat, last))  # The last needs most of the chat, which this one has read.
     played = []
-    for some, entries in spread(play, stretches):
+    for some, entries in others:
         played += some
         _learn(compactor, entries)  # For a replay at another budget.
-    return list(_counted(script, compactor, played))
+    return list(_counted(script, compactor, [*played, *own]))
 
 
 def worked_out(compactor: Compactor) -> Entries:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from chatcompact.compactor import Compactor
-from chatcompact.memory.volumes import Spread
+from chatcompact.pipeline.cores import ONE_CORE, Cores
 from chatcompact.replay.bills import Bill, Services, Totals, bill, combined, misses, model_notes_usd
 from chatcompact.replay.extras import NO_NOTE, AuthorsNote
 from chatcompact.replay.ours import our_steps
@@ -33,14 +33,14 @@ class Replay:
         return sum(turn.requests for turn in self.turns)
 
 
-def replay(script: Script, compactor: Compactor, services: Services, spread: Spread | None = None) -> Replay:
+def replay(script: Script, compactor: Compactor, services: Services, cores: Cores = ONE_CORE) -> Replay:
     """The compactor must have been made with `dry_run`, or its model would be asked."""
     bills = {}
     for rival in POLICIES:
         if rival is not OURS:
             steps = list(rival.steps(script, compactor))
             bills[rival] = bill(script, steps, services, marked=services.chat.rule.client_marks)
-    steps = our_steps(script, compactor, spread)
+    steps = our_steps(script, compactor, cores)
     bills[OURS] = ours = _our_bill(script, steps, compactor, services)
     return Replay(
         budget_tokens=compactor.budget_tokens,
@@ -55,8 +55,8 @@ def replay(script: Script, compactor: Compactor, services: Services, spread: Spr
     )
 
 
-def our_totals(script: Script, compactor: Compactor, services: Services, spread: Spread | None = None) -> Totals:
-    return _our_bill(script, our_steps(script, compactor, spread), compactor, services).totals
+def our_totals(script: Script, compactor: Compactor, services: Services, cores: Cores = ONE_CORE) -> Totals:
+    return _our_bill(script, our_steps(script, compactor, cores), compactor, services).totals
 
 
 def totals_of(replays: Sequence[Replay]) -> dict[Policy, Totals]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from chatcompact.chat import Message
 from chatcompact.memory.timeline import common_start
-from chatcompact.pipeline.identity import Branch, Fingerprints
+from chatcompact.pipeline.identity import Branch, Fingerprints, fingerprint
 from chatcompact.server.fallback import LastGood
 from chatcompact.server.passing import Trace, message_hash, trace_of
 
@@ -69,7 +69,7 @@ class Follower:
 def _branch_of(history: Sequence[Message]) -> Branch:
     fingerprints = Fingerprints()
     for message in [*history[:_TELLING_MESSAGES], *history[_TELLING_MESSAGES:][-_TELLING_MESSAGES:]]:
-        fingerprints.append(message.role, message.text if message.role == "assistant" else "")
+        fingerprints.append(message.role, fingerprint(message.text) if message.role == "assistant" else 0)
     return fingerprints.identity(None, len(fingerprints)).branch
 
 

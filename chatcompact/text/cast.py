@@ -9,8 +9,7 @@ from itertools import chain
 from math import log
 
 from chatcompact.memory.chapters import Chapter, Chapters, Passage
-from chatcompact.memory.volumes import VolumeCache, by_volume
-from chatcompact.text import clues
+from chatcompact.text.clues import Clues, clues_in
 from chatcompact.text.introductions import introduction
 from chatcompact.text.roster import Person, Roster
 from chatcompact.text.sentences import Sentence
@@ -24,20 +23,25 @@ _INTRODUCED_WITHIN = 6  # Messages, either side of the one that shows somebody t
 
 
 class Cast:
-    def __init__(self, story: Chapters, volume_cache: VolumeCache) -> None:
+    def __init__(self, story: Chapters) -> None:
         self._story = story
-        self._volume_cache = volume_cache
+        self._offered: dict[int, Clues] = {}
         self._roster = Roster()
         self._introductions: dict[tuple[Person, int], Person] = {}
+
+    def offer(self, index: int, clues: Clues) -> None:
+        """A message's clues, which then need not be looked for."""
+        self._offered[index] = clues
 
     def rewind(self, length: int) -> None:
         """Forget all that was learnt from the messages after the first `length`."""
         self._roster.rewind(length)
+        self._offered = {index: clues for index, clues in self._offered.items() if index < length}
         self._introductions = {key: person for key, person in self._introductions.items() if key[1] <= length}
 
     def people(self, stop: int) -> list[Person]:
         """Those in the first `stop` messages, the most prominent first."""
-        self.read(stop)
+        self._read(stop)
         return self._ranked(set(self._roster.known(stop).values()), 0, stop)
 
     def around(self, chapter: Chapter) -> list[Person]:
@@ -51,13 +55,9 @@ class Cast:
 
     def newness(self, chapter: Chapter, stop: int) -> float:
         """How much a chapter brings in that the first `stop` messages return to."""
-        self.read(stop)
-        newness = 0.0
-        for name in sorted(set().union(*self._roster.clues[chapter.start : chapter.stop])):
-            sightings = self._roster.sightings(name)
-            if sightings[0] >= chapter.start:
-                newness += log(1 + bisect_left(sightings, stop))
-        return newness
+        self._read(stop)
+        names = sorted(chain.from_iterable(self._roster.firsts[chapter.start : chapter.stop]))
+        return sum(log(1 + bisect_left(self._roster.sightings(name), stop)) for name in names)
 
     def sentences(self, index: int) -> list[Sentence]:
         """A message's sentences, with their speakers."""
@@ -70,7 +70,7 @@ class Cast:
         return tuple(sorted(Person(each.name, each.other_names, gender=each.gender) for each in people))
 
     def _named(self, start: int, stop: int, *, since: int) -> set[Person]:
-        self.read(stop)
+        self._read(stop)
         known = self._roster.known(stop)
         passages = self._story.passages[start:stop]
         names = {passage.speaker for passage in passages}.union(*self._roster.clues[since:stop])
@@ -106,23 +106,15 @@ class Cast:
             self._introductions[person, stop] = Person(person.name, other_names, words, first, person.gender)
         return self._introductions[person, stop]
 
-    def read(self, stop: int) -> None:
-        """Learn from the first `stop` messages. It is quicker all at once than a chapter at a time."""
-        start = len(self._roster.clues)
-        passages = self._story.passages[start:stop]
-        texts = [passage.text for passage in passages]
-        volumes = by_volume(self._volume_cache, f"clues {clues.VERSION}", start, texts, _clues)
-        for passage, found in zip(passages, chain.from_iterable(volumes), strict=True):
-            self._roster.learn(passage.speaker, passage.role, found)
+    def _read(self, stop: int) -> None:
+        for index in range(len(self._roster.clues), stop):
+            speaker, role, text, _ = self._story.passages[index]
+            self._roster.learn(speaker, role, self._offered.pop(index, {}) or clues_in(text))
 
 
 def context_of(passages: Sequence[Passage]) -> Context:
     """For passages that stand alone."""
     roster = Roster()
     for passage in passages:
-        roster.learn(passage.speaker, passage.role, clues.clues_in(passage.text))
+        roster.learn(passage.speaker, passage.role, clues_in(passage.text))
     return tuple(sorted(set(roster.known(len(passages)).values())))
-
-
-def _clues(start: int, texts: Sequence[str]) -> list[clues.Clues]:
-    return [clues.clues_in(text) for text in texts]

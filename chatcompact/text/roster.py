@@ -52,6 +52,7 @@ class Person(NamedTuple):
 class Roster:
     def __init__(self) -> None:
         self.clues: list[Clues] = []  # Each message's. Those about its author are under "@" and the author's name.
+        self.firsts: list[list[str]] = []  # For each message, the names that no earlier one has.
         self._known: list[dict[str, Person]] = [{}]  # After each message. Most are the same dict as the one before.
         self._sightings: defaultdict[str, list[int]] = defaultdict(list)
         self._evidence: defaultdict[str, list[str]] = defaultdict(list)  # The clues of each of those sightings.
@@ -75,6 +76,7 @@ class Roster:
     def rewind(self, length: int) -> None:
         while len(self.clues) > length:
             self._known.pop()
+            self.firsts.pop()
             for name in self.clues.pop():
                 self._sightings[name].pop()
                 self._evidence[name].pop()
@@ -94,6 +96,7 @@ class Roster:
                 due.append(name)
                 for word in _words(name):
                     self._sharing[word].add(name)
+        self.firsts.append([name for name in due if len(self._sightings[name]) == 1])
         if due and len(self._known[-1]) < _MOST_NAMES:
             if len(self._sightings[f"@{author}"]) in _REVIEWED_AT or author in due:
                 self._review_author(author, role)

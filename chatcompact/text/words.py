@@ -4,8 +4,8 @@
 """
 
 import re
-from functools import lru_cache
-from itertools import repeat
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 
 import Stemmer
 
@@ -17,7 +17,7 @@ _SPACED = "0-9a-z\u00df-\u00f6\u00f8-\u0963\u0966-\u0dff\u10a0-\u1fff"  # Alphab
 _NOT_UNSPACED = (
     "\x00-\u0dff\u0e80-\u303f\u3100-\u33ff\ua000-\uabff\ud7b0-\U0010ffff"  # All but Thai, kana, Han, Hangul.
 )
-_ASCII_WORDS = "".join(character.lower() if character.isalnum() else " " for character in map(chr, range(128)))
+_ASCII_WORDS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256)).lower()
 _NAME = regex(
     r" ([A-Z](?:(?<=[a-z] .)|(?<=, .)(?![a-z]++[,.!?]|iss )|(?<=Mr\. .|Dr\. .|rs\. .))"
     r"(?<!, Mr\. .)(?<!, Mrs\. .|, Miss .)[A-Za-z]++)"
@@ -61,7 +61,9 @@ PAST_FORMS = tuple(_IRREGULAR)
 
 
 def words(text: str) -> list[str]:
-    return text.translate(_ASCII_WORDS).split() if text.isascii() else _WORD.findall(text.lower())
+    if text.isascii():
+        return text.encode().translate(_ASCII_WORDS).decode().split()
+    return _WORD.findall(text.lower())
 
 
 def names(text: str) -> list[str]:
@@ -75,7 +77,7 @@ def has_han(text: str) -> bool:
 
 def keys(text: str, language: str = "english") -> set[str]:
     """Stems, and single characters of unspaced scripts: coarser than `terms`, and much quicker to gather."""
-    found = set(map(stem, words(text), repeat(language)))
+    found = set(map(_stemmer(language), words(text)))
     found.discard("")
     if not text.isascii():
         found.update(*_CONTENT_RUN.findall(text))
@@ -83,7 +85,7 @@ def keys(text: str, language: str = "english") -> set[str]:
 
 
 def terms(text: str, language: str = "english") -> set[str]:
-    found = set(map(stem, words(text), repeat(language)))
+    found = set(map(_stemmer(language), words(text)))
     found.discard("")
     if not text.isascii():
         for run in _CONTENT_RUN.findall(text):
@@ -91,9 +93,19 @@ def terms(text: str, language: str = "english") -> set[str]:
     return found
 
 
-@lru_cache(maxsize=100_000)
 def stem(word: str, language: str = "english") -> str:
-    """The stem of a lower-case word, or "" for a small word. A stemmer is not thread-safe, and is cheap to make."""
+    """The stem of a lower-case word, or "" for a small word."""
+    return _stemmer(language)(word)
+
+
+@cache
+def _stemmer(language: str) -> Callable[[str], str]:
+    """One for each language, since a cache with one argument is twice as quick."""
+    return lru_cache(maxsize=100_000)(partial(_stem, language))
+
+
+def _stem(language: str, word: str) -> str:
+    """A `Stemmer` is not thread-safe, and is cheap to make."""
     if language == "english":
         if word in SMALL_WORDS:
             return ""

@@ -16,8 +16,9 @@ from chatcompact.cli.report.sections import Grid, scope, sections, title
 from chatcompact.cli.report.terms import Report, Terms, dry_compactor
 from chatcompact.cli.sources import Source, check_targets, find_sources, write_file
 from chatcompact.cli.terminal import as_json, print_table, say, show, table
-from chatcompact.cli.workers import Cores
+from chatcompact.cli.workers import cores_for
 from chatcompact.compactor import Compactor
+from chatcompact.pipeline.cores import Cores
 from chatcompact.replay.comparing import SWEEP_BUDGETS_TOKENS
 from chatcompact.replay.extras import extras_of
 from chatcompact.replay.ours import resumed, worked_out
@@ -54,18 +55,17 @@ def run_replay(terms: Terms, *, sweep: bool, json: bool, csv: bool, html: Path |
 
     if csv:
         show(CSV_HEADING)
-    with Cores() as cores:
-        job = partial(_report, terms, sweep, cores if len(sources) == 1 else None)  # Else each core has its own chats.
+    with cores_for(len(sources)) as cores:
+        job = partial(_report, terms, sweep, cores)
         run_batch(sources, job, put, finish, include_hidden=terms.billing.include_hidden, json=json)
 
 
-def _report(terms: Terms, sweep: bool, cores: Cores | None, source: Source, chat: Chat) -> Report:
-    compactor = dry_compactor(terms.settings, cores.spread if cores else map)
-    spread = cores.map if cores else None
+def _report(terms: Terms, sweep: bool, cores: Cores, source: Source, chat: Chat) -> Report:
+    compactor = dry_compactor(terms.settings, cores)
     extras = extras_of(source.rows(), compactor.tokenizer.count)
     extras = replace(extras, note=extras.note.changed(terms.billing.note_tokens, terms.billing.note_depth))
     script = script_of(chat, compactor, extras)
-    played = replay(script, compactor, terms.services, spread)
+    played = replay(script, compactor, terms.services, cores)
     with compactor.editing(chat) as editor:
         notices = list(source.warnings(editor.receipt.notices))
     totals = {}
@@ -73,7 +73,7 @@ def _report(terms: Terms, sweep: bool, cores: Cores | None, source: Source, chat
         totals[played.budget_tokens] = played.bills[OURS].totals
         for other in _other_budgets(compactor, terms):
             if other.budget_tokens not in totals:  # The user's context may have held it down.
-                totals[other.budget_tokens] = our_totals(script, other, terms.services, spread)
+                totals[other.budget_tokens] = our_totals(script, other, terms.services, cores)
     return Report(source.name, played, dict(sorted(totals.items())), notices)
 
 

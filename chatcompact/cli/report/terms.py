@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from chatcompact.compactor import Compactor
-from chatcompact.memory.volumes import Spread
+from chatcompact.pipeline.cores import ONE_CORE, Cores
 from chatcompact.pipeline.limits import card_tokens
 from chatcompact.providers.caches import rule_for
 from chatcompact.providers.prices import Prices
@@ -72,10 +72,10 @@ def terms_for(paths: Sequence[str], settings: Settings, billing: Billing) -> Ter
     )
 
 
-def dry_compactor(settings: Settings, spread: Spread = map) -> Compactor:
+def dry_compactor(settings: Settings, cores: Cores = ONE_CORE) -> Compactor:
     if settings.model == SAME_MODEL:
         settings = replace(settings, model=settings.chat_model, base_url=upstream_of(settings.chat_model))
-    return Compactor(settings, dry_run=True, spread=spread)
+    return Compactor(settings, dry_run=True, cores=cores)
 
 
 def upstream_of(model: str) -> str:

@@ -21,6 +21,8 @@ from chatcompact.text.patterns import regex
 
 __all__ = ["NO_TAGS", "LeftOut", "Story", "Tags", "sift", "story_of", "without_thinking"]
 
+VERSION = 1  # Raise it when any text is read in a new way.
+
 _ENTITY = regex(r"&#?\w{2,8};")
 
 

@@ -1,0 +1,26 @@
+"""Where independent pieces of work are done. The library starts no process; the commands bring `cli.workers`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]  # `map`, or a method of `Cores`.
+
+
+class Cores:
+    """Both methods give what `map` would. Where there are more cores, the work and its results must pickle."""
+
+    count = 1
+
+    def share(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """The caller does its part, which is the first."""
+        return map(work, items)
+
+    def hand_off(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """The others start at once, and leave the caller free for other work."""
+        return map(work, items)
+
+
+ONE_CORE = Cores()
