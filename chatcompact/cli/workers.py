@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import chain, pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from chatcompact.errors import ChatCompactError
 from chatcompact.pipeline.cores import ONE_CORE, Cores, Item, Result
@@ -52,6 +52,11 @@ class _Pool:
     def __init__(self, processes: int) -> None:
         self._processes = processes
         self._executor: ProcessPoolExecutor | None = None
+        self._awaited: deque[Future[Any]] = deque()
+
+    @property
+    def is_busy(self) -> bool:
+        return not all(future.done() for future in self._awaited)
 
     def map(self, run: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         """The work starts at once."""
@@ -63,10 +68,10 @@ class _Pool:
         try:
             with _reporting_deaths():
                 # Not `map`, which cancels on the way out: Python 3.11 cannot stop a pool that holds cancelled work.
-                futures = deque(self._executor.submit(run, item) for item in items)
+                self._awaited = deque(self._executor.submit(run, item) for item in items)
         finally:
             signal.signal(signal.SIGINT, on_interrupt)
-        return _results(futures)
+        return _results(self._awaited)
 
     def close(self) -> None:
         if self._executor:
@@ -85,6 +90,8 @@ class _AllCores(Cores):
         self.count = count
 
     def share(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        if self._pool.is_busy:
+            return map(work, items)
         own, *others = _lots(items, self.count)
         return chain(map(work, own), chain.from_iterable(self._pool.map(partial(_each, work), others)))
 

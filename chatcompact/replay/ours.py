@@ -24,6 +24,7 @@ from chatcompact.store.scratch import ScratchStore
 Entries = Mapping[str, bytes]  # Of the cache, by key.
 
 _LEAST_STRETCH_TURNS = 200  # Fewer are played about as soon as another process could catch up with the chat.
+_STRETCH_CURVE = 0.75  # Later stretches are shorter, since they have more to catch up with and to search.
 
 
 class _Played(NamedTuple):
@@ -38,7 +39,7 @@ class _Played(NamedTuple):
 def our_steps(script: Script, compactor: Compactor, cores: Cores = ONE_CORE) -> list[Step]:
     lengths = [turn.length for turn in script.turns]
     parts = max(1, min(cores.count, len(lengths) // _LEAST_STRETCH_TURNS))
-    ends = [part * len(lengths) // parts for part in range(parts + 1)]
+    ends = [round(len(lengths) * (part / parts) ** _STRETCH_CURVE) for part in range(parts + 1)]
     *earlier, last = (lengths[start:stop] for start, stop in pairwise(ends))
     play = partial(_played_apart, compactor.settings, dict(worked_out(compactor)), script.chat)
     others = cores.hand_off(play, earlier) if earlier else ()
