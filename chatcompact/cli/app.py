@@ -40,11 +40,20 @@ def _root(
     """Rolling summaries and compact prompts for long AI chats: the smallest bill that still remembers."""
 
 
+def _leave_only(name: str) -> None:
+    """Typer builds every command's options before it runs one, which is a noticeable part of a short run."""
+    named = [each for each in app.registered_commands if each.callback and each.callback.__name__ == name]
+    if named:
+        app.registered_commands, app.registered_groups = named, []
+
+
 def main() -> NoReturn:
     gc.set_threshold(100_000)  # Reading a chat makes many small objects and no cycles.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # On Windows a pipe would get a legacy code page and CRLF.
             stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
+    if sys.argv[1:]:
+        _leave_only(sys.argv[1])
     code = 0
     try:
         app(prog_name="chatcompact")

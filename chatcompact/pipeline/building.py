@@ -1,5 +1,6 @@
 """Build memory. A prompt, a summary and an export differ only in the fold that they pass."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -34,7 +35,7 @@ _STORED_FROM_TOKENS = 400  # A smaller block is drafted about as quickly as it i
 
 class Built(NamedTuple):
     memory: Memory
-    tokens: int
+    tokens: int  # Not counted if the fold sets no limit.
     receipt: Receipt
     chapter_scenes: Sequence[Scene]  # The written and carried notes in full, whatever memory holds of them.
     is_provisional: bool  # It holds stand-ins, which a later try may replace.
@@ -58,7 +59,9 @@ def build_memory(chat: FollowedChat, fold: Fold, slot: str, held: Sequence[Scene
         if not scenes:
             scenes, merging = model_blocks(chat, summarizer, chapter_scenes, blocks)
             receipt.add(merging)
-    memory, tokens = _within_its_room(chat, fold, _memory(chat, fold, scenes))
+    memory, tokens = _memory(chat, fold, scenes), 0
+    if fold.memory_tokens < sys.maxsize:
+        memory, tokens = _within_its_room(chat, fold, memory)
     receipt.notices += _notices(chat, memory, fold)
     is_provisional = summarizer is not None and summarizer.tries_again and any(scene.stand_in for scene in scenes)
     return Built(memory, tokens, receipt, chapter_scenes, is_provisional)

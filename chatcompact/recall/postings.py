@@ -41,7 +41,7 @@ class Postings:
     def spreads(self, keys: Iterable[str], cut: int) -> list[int]:
         """How many messages hold each key."""
         self._extend(cut)
-        return [bisect_left(self._key_holders(key), cut) for key in keys]
+        return [bisect_left(self._holders.get(key) or self._key_holders(key), cut) for key in keys]
 
     @property
     def _length(self) -> int:

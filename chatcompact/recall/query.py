@@ -29,10 +29,13 @@ class Query:
         self.size = size
         weighed = [(self._weight_of(term), term) for term in holders if holders[term]]
         self.weights = {term: weight for weight, term in heapq.nlargest(_MOST_TERMS, weighed) if weight > _LEAST_WEIGHT}
+        self.terms = set(self.weights)
+        self.pairs = list(filter(is_pair, self.weights))
         self.shared: defaultdict[int, float] = defaultdict(float)  # The weight of the terms that each text holds.
         for term, weight in self.weights.items():
             for number in holders[term][-_MOST_HOLDERS:]:
                 self.shared[number] += weight
+        self._ranking = sorted(sorted(self.shared), key=self.shared.__getitem__, reverse=True)  # Ties stay in order.
         # A long message has more words to match by chance.
         self._scale = 1 / sqrt(max(1, self.weight(self.weights)))
 
@@ -45,7 +48,7 @@ class Query:
 
     def closest(self, most: int) -> list[int]:
         """The texts that share most with it, the closest first."""
-        return heapq.nlargest(most, self.shared, key=lambda number: (self.shared[number], -number))
+        return self._ranking[:most]
 
     def _weight_of(self, term: str) -> float:
         weight = log((self.size + 1) / (len(self.holders[term]) + 0.5))

@@ -13,10 +13,9 @@ from typing import NamedTuple
 from chatcompact.recall.callbacks import Callback
 from chatcompact.recall.index import Entry, Index
 from chatcompact.recall.query import Query
-from chatcompact.text.words import is_pair
 
 # What a term counts for a message, by how far after its nearest holder the message stands. Answers follow questions.
-NEARNESS = {0: 1.0, 1: 1.15, -1: 0.45, 2: 0.45, -2: 0.45, **dict.fromkeys((3, -3, 4, -4, 5, -5, 6, -6), 0.22)}
+NEARNESS = {0: 1.0, 1: 1.15, -1: 0.45, 2: 0.45, -2: 0.45}
 MESSAGE_WEIGHTS = {
     "terms": 1.4,
     "named author": 2.2,
@@ -32,7 +31,6 @@ SENTENCE_WEIGHTS = {
 }
 
 _SENTENCES_A_MESSAGE = 4  # How many are looked at closely, on average.
-_REACH = 2
 _MOST_PROMISE = -1.0  # With novelty. A sentence that is dense with facts would otherwise win whatever was asked.
 
 
@@ -103,19 +101,21 @@ def best_messages(index: Index, query: Query, most: int, closeness: Closeness | 
 def _sentences(entries: Sequence[Entry], query: Query) -> Iterator[tuple[float, int, set[str]]]:
     """For each of a message's sentences, a first score, its place, and the terms that it holds."""
     weights = SENTENCE_WEIGHTS
-    wanted = set(query.weights)
-    pairs = list(filter(is_pair, wanted))
-    matches = []
-    for sentence, keys, _ in entries:
-        matches.append((keys & wanted).union(filter(sentence.text.__contains__, pairs)))
+    matches = [entry.keys & query.terms for entry in entries]
+    whole = " ".join(entry.sentence.text for entry in entries)
+    for pair in filter(whole.__contains__, query.pairs):
+        for entry, matched in zip(entries, matches, strict=True):
+            if pair in entry.sentence.text:
+                matched.add(pair)
+    padded: list[set[str]] = [set(), set(), *matches, set(), set()]
     for place, matched in enumerate(matches):
         score = entries[place].promise
         if matched:
             score += weights["any term"] + weights["terms"] * query.evidence(matched)
-        before = set().union(*matches[max(0, place - _REACH) : place]) - matched
+        before = (padded[place] | padded[place + 1]) - matched
         if before:
             score += weights["terms before"] * query.evidence(before)
-        after = set().union(*matches[place + 1 : place + 1 + _REACH]) - matched - before
+        after = (padded[place + 3] | padded[place + 4]) - matched - before
         if after:
             score += weights["terms after"] * query.evidence(after)
         yield score, place, matched
