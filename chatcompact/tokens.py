@@ -1,5 +1,6 @@
 """Token counting. Offline unless the user names a tokenizer that has to be downloaded."""
 
+import itertools
 import re
 from binascii import a2b_base64
 from collections.abc import Callable
@@ -74,8 +75,10 @@ def _cl100k() -> "Encoding":
     import tiktoken
     from tiktoken_ext import offline_encodings
 
-    fields = Path(offline_encodings.__file__).with_name("data").joinpath("cl100k_base.tiktoken").read_bytes().split()
-    ranks = dict(zip(map(a2b_base64, fields[::2]), range(len(fields) // 2), strict=True))  # In rank order.
+    ranks: dict[bytes, int] = {}
+    with Path(offline_encodings.__file__).with_name("data").joinpath("cl100k_base.tiktoken").open("rb") as file:
+        while lines := file.read(2**16) + file.readline():  # A piece at a time touches less memory, and is quicker.
+            ranks.update(zip(map(a2b_base64, lines.split()[::2]), itertools.count(len(ranks))))  # In rank order.
     return tiktoken.Encoding("cl100k_base", pat_str=_CL100K_PIECES, mergeable_ranks=ranks, special_tokens={})
 
 

@@ -8,7 +8,7 @@ import pytest
 from helpers import CARAVAN, SPAWNING, PicklingCores, story_rows, write_chat
 
 from chatcompact import Compactor, Message, read_chat
-from chatcompact.pipeline import reading
+from chatcompact.pipeline import chapter_notes, reading
 from chatcompact.recall import choosing, postings
 
 FACT = "The ferryman of Wendle is owed nineteen emeralds."
@@ -129,3 +129,15 @@ def test_runs_that_share_a_cache_give_what_a_live_compactor_does(tmp_path):
         recalled += bool(stored.recall)
         length += rng.choice([-2, 1, 2, 3, 4])
     assert recalled > 3
+
+
+def test_a_huge_chat_has_notes_on_the_chapters_that_bring_in_most_and_keeps_them_as_it_grows(tmp_path, monkeypatch):
+    monkeypatch.setattr(chapter_notes, "_LEAST_CHAPTERS", 20)
+    rows = story_rows(700)
+    for number in (300, 500, 600):
+        rows[number]["mes"] += " My twin sister is named Ysolde Varr, and Hob Orrery owes her ninety crowns."
+    chat = read_chat(write_chat(tmp_path / "chat.jsonl", rows))
+    first, second = (Compactor(summary_tokens=300).summarize(each) for each in (chat[:680], chat))
+    assert 15 < first.receipt.summarizer_calls <= 21  # Of about 50 chapters.
+    assert "Ysolde Varr" in first.text
+    assert 0 < second.receipt.summarizer_calls <= 4

@@ -18,7 +18,7 @@ from chatcompact.text.lexicon import announces_change, figures
 from chatcompact.text.words import is_scrap, names, terms
 from chatcompact.tokens import Count, rough_tokens
 
-VERSION = 5  # Part of every key: raise it when the choice of lines changes.
+VERSION = 6  # Part of every key: raise it when the choice of lines changes.
 WRITTEN_WEIGHT = 5.0  # A model's line outranks a quoted one.
 KEPT_WEIGHT = 1000.0  # What the user wrote outranks everything.
 
@@ -160,15 +160,15 @@ class _Ranking:
         return None
 
     def keep(self, kept: _Line) -> None:
-        shared: Counter[int] = Counter()
-        for term in kept.terms & self._novelty.keys():
+        for term in kept.terms:
             self._novelty[term] *= _NOVELTY_LEFT
-            shared.update(self._holders[term])
         for name in kept.names:
             if self._threads[name] > 0:
                 self._threads[name] *= _THREAD_LEFT
+        shared = Counter(chain.from_iterable(map(self._holders.__getitem__, kept.terms)))
+        least = min(2, len(kept.terms))
         for number, common in shared.items():
-            if common >= min(2, len(kept.terms)) and number in self._waiting:
+            if common >= least and number in self._waiting:
                 self._compare(number, kept, common)
 
     def _compare(self, number: int, kept: _Line, common: int) -> None:

@@ -17,7 +17,6 @@ from chatcompact.memory.rendering import memory_tokens, summary_text
 from chatcompact.pipeline.chapter_notes import (
     LEAST_CHAPTERS_SHARED,
     correction_scenes,
-    most_chapters,
     offline_scenes,
     scene_from_json,
     with_carried_and_corrections,
@@ -92,8 +91,7 @@ def _offline_blocks(chat: FollowedChat, blocks: Sequence[Block], slot: str) -> t
         chat.cache.keep_latest(slot, block.start, keys[block])
         if stored := chat.cache.store.read(keys[block]):
             drafts[block] = list(map(scene_from_json, orjson.loads(stored)))
-            chapters = chat.timeline.chapters.between(max(0, block.start), block.stop)
-            hits += min(len(chapters), most_chapters(block.tokens))
+            hits += sum(len(scene.sources) for scene in drafts[block] if scene.start != CARRIED)
     missing = [block for block in blocks if block not in drafts]
     scenes, receipt = offline_scenes(chat, missing)
     receipt.cache_hits += hits

@@ -6,6 +6,7 @@ No summariser sees a corrected message. Those beside one, in its chapter, are su
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import chain, islice, pairwise
+from math import ceil
 from typing import Any
 
 import orjson
@@ -23,6 +24,7 @@ from chatcompact.text.cast import Context
 
 _TOKENS_FOR_EACH_CHAPTER = 15
 _LEAST_CHAPTERS = 200
+_STRETCH_STEP = 0.25  # Chapters.
 LEAST_CHAPTERS_SHARED = 32  # Fewer are done about as soon as another core could start on them.
 
 
@@ -37,21 +39,19 @@ def offline_scenes(chat: FollowedChat, blocks: Sequence[Block]) -> tuple[list[li
     return found, receipt
 
 
-def most_chapters(allowance_tokens: int) -> int:
-    """Past this, few of them could have a line, and taking notes on them all would be most of a run's time."""
-    return max(_LEAST_CHAPTERS, allowance_tokens // _TOKENS_FOR_EACH_CHAPTER)
-
-
 def _chapters_to_quote(chat: FollowedChat, block: Block) -> list[Chapter]:
     chapters = chat.timeline.chapters.outside(corrected(chat), max(0, block.start), block.stop)
-    most = most_chapters(block.tokens)
+    # Past this, few of them could have a line, and taking notes on them all would be most of a run's time.
+    most = max(_LEAST_CHAPTERS, block.tokens // _TOKENS_FOR_EACH_CHAPTER)
     return _most_promising(chat, chapters, most) if len(chapters) > most else chapters
 
 
 def _most_promising(chat: FollowedChat, chapters: Sequence[Chapter], most: int) -> list[Chapter]:
     """The first, the last, and the one that brings in most from each stretch between them."""
     first, *between, last = chapters
-    ends = [number * len(between) // (most - 2) for number in range(most - 1)]
+    # Their length goes up in steps, so that a chat that has grown a little has the same ones, whose notes are stored.
+    length = ceil(len(between) / (most - 2) / _STRETCH_STEP) * _STRETCH_STEP
+    ends = [int(number * length) for number in range(ceil(len(between) / length) + 1)]
     newness = partial(chat.cast.newness, stop=last.stop)
     return [first, *(max(between[start:stop], key=newness) for start, stop in pairwise(ends)), last]
 

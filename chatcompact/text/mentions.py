@@ -4,14 +4,12 @@ Then the old steward bows to Petra.    ->    "steward", a definite noun and the 
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
-from itertools import groupby
-from operator import itemgetter
 from typing import Literal
 
 from chatcompact.text.clues import NAME, UPPER, without_opener
-from chatcompact.text.patterns import regex
+from chatcompact.text.patterns import by_first_letter, regex
 from chatcompact.text.person_words import GESTURES, ROLES, SAYS, STRANGERS, SURNAMES
 
 Kind = Literal["name", "definite", "indefinite", "he", "she", "I", "crowd"]
@@ -110,7 +108,7 @@ def _han_kind(words: str, before: str, names: Sequence[str]) -> Kind:
 def _english() -> re.Pattern[str]:
     article = "[Tt]he|[Aa]n?|[Oo]ne|[Aa]nother|[Yy]our|My|His|Her|Our"
     adjectives = r"(?:(?!(?:of|in|on|at|to|with|and|that|who|is|was|has|had|for|from|by|as|the|an?) )[a-z-]++,? ){0,3}?"
-    listed = _by_first_letter(filter(str.isascii, _NOUNS))
+    listed = by_first_letter(filter(str.isascii, _NOUNS))
     noun = rf"(?:{listed})\b|[a-z]++(?:(?<=man)(?<!human)|(?<=master|keeper)|(?<=smith)|(?<=maid))"
     # Starting with the space lets the engine skip ahead to it.
     # Any noun is somebody if it does what only people do: "says the assessor", "The elf nods".
@@ -129,10 +127,4 @@ def _english() -> re.Pattern[str]:
 @cache
 def _han_words() -> re.Pattern[str]:
     nouns = [noun for noun in _NOUNS if not noun.isascii()]
-    return regex(_by_first_letter([*nouns, *"他 她 我 他们 她们 我们 众人 大家 两人 二人 其他".split()]))
-
-
-def _by_first_letter(words: Iterable[str]) -> str:
-    """A pattern for any of many words, which the engine need not try one by one: "king knight" -> k(?:night|ing)."""
-    groups = groupby(sorted(words, reverse=True), itemgetter(0))
-    return "|".join(f"{first}(?:{'|'.join(word[1:] for word in group)})" for first, group in groups)
+    return regex(by_first_letter([*nouns, *"他 她 我 他们 她们 我们 众人 大家 两人 二人 其他".split()]))

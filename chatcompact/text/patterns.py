@@ -4,6 +4,9 @@ Compiling them all takes a fifth of a short run, and a chat in one language need
 """
 
 import re
+from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, cast
 
 
@@ -21,3 +24,15 @@ class _Uncompiled:
 
 def regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
     return cast(re.Pattern[str], _Uncompiled(pattern, flags))
+
+
+def by_first_letter(words: Iterable[str]) -> str:
+    """A pattern for the longest of many words, which the engine need not try one by one.
+
+    "kin king knight" -> k(?:night|ing|in)
+    """
+    choices = []
+    for first, group in groupby(sorted(set(words)), itemgetter(0)):
+        endings = sorted((word[1:] for word in group), reverse=True)
+        choices.append(f"{first}(?:{'|'.join(endings)})")
+    return "|".join(choices)

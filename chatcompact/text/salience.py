@@ -12,7 +12,7 @@ from math import fsum, log, log1p
 from operator import attrgetter
 
 from chatcompact.text.lexicon import ADVERTS, LASTING_CHANGE, WORD_CLASSES
-from chatcompact.text.patterns import regex
+from chatcompact.text.patterns import by_first_letter, regex
 from chatcompact.text.sentences import Sentence
 from chatcompact.text.words import PAST_FORMS, SMALL_CHARACTERS, SMALL_WORDS, has_han, names, stem, words
 
@@ -240,6 +240,4 @@ def _scorer(register: str) -> Scorer:
 
 @cache
 def _chinese_word() -> re.Pattern[str]:
-    listed = [word for kind in WORD_CLASSES.values() for word in kind.chinese.split()]
-    # Alternatives that all start with a plain character let the engine skip the characters that start none.
-    return regex("|".join(sorted(listed, key=len, reverse=True)))
+    return regex(by_first_letter(word for kind in WORD_CLASSES.values() for word in kind.chinese.split()))
