@@ -273,7 +273,8 @@ def test_a_reply_that_fails_the_checks_is_not_paid_for_again_until_the_player_as
     rows = story_rows(161, sentences=6)
     asked = []
     for length in range(101, 162, 10):
-        api.answer("compact", page(rows[:length], summarizer=SUMMARIZER) | {"spend": True})
+        budget = 3000 + length // 130  # New settings get a new Compactor.
+        api.answer("compact", page(rows[:length], summarizer=SUMMARIZER, budget=budget) | {"spend": True})
         calls, _ = make_calls(api, rambles_on_one)
         asked.append(sum("mark2x" in str(call) for call in calls))
     assert asked[0] and not any(asked[1:])

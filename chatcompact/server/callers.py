@@ -3,13 +3,13 @@
 So a key pays only for the chats that were sent with it. It goes to the upstream alone, and is held in memory alone.
 """
 
-import threading
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from chatcompact.compactor import Compactor
 from chatcompact.errors import SettingsError
 from chatcompact.providers.servers import SAME_MODEL, Server
+from chatcompact.server.recent import RecentCompactors
 from chatcompact.settings import Settings
 
 _CALLERS_FOLLOWED = 16
@@ -29,8 +29,7 @@ class Compactors:
         self._upstream = upstream
         self.shared = Compactor(_shared_settings(settings), background=True)
         self.outcomes = self.shared.background.outcomes if self.shared.background else Counter(made=0, failed=0)
-        self._by_caller: dict[Caller, Compactor] = {}  # The most recently used comes last.
-        self._lock = threading.Lock()
+        self._by_caller = RecentCompactors(self._new, most=_CALLERS_FOLLOWED)
         if settings.model == SAME_MODEL:
             self._new(Caller(SAME_MODEL, "")).close()  # So that a wrong setting shows now, and not in mid-chat.
 
@@ -38,23 +37,15 @@ class Compactors:
         can_ask = caller.model and caller.key.isascii() and caller.key.isprintable()
         if self._settings.model != SAME_MODEL or not can_ask:
             return self.shared
-        with self._lock:
-            compactor = self._by_caller.pop(caller, None) or self._new(caller)
-            self._by_caller[caller] = compactor
-            if len(self._by_caller) > _CALLERS_FOLLOWED:
-                self._by_caller.pop(next(iter(self._by_caller))).close()
-        return compactor
+        return self._by_caller.get(caller)
 
     def forget(self, caller: Caller) -> None:
         """A summariser rests after its key is refused. After this, a key that is topped up is tried at once."""
-        with self._lock:
-            if caller in self._by_caller:
-                self._by_caller.pop(caller).close()
+        self._by_caller.forget(caller)
 
     def close(self) -> None:
-        with self._lock:
-            for compactor in (self.shared, *self._by_caller.values()):
-                compactor.close()
+        for compactor in (self.shared, *self._by_caller):
+            compactor.close()
 
     def _new(self, caller: Caller) -> Compactor:
         from chatcompact.providers.connection import Connection

@@ -23,6 +23,8 @@ class Endpoint:
     With a `transport`, requests go through it and no key is needed; `base_url` then only says whose terms to use.
     """
 
+    most_wasted = 2  # After so many, the caller gives that summary up.
+
     def __init__(
         self,
         *,
@@ -42,6 +44,7 @@ class Endpoint:
         self.instructions = instructions
         self._client = Client(self.server, timeout_seconds=timeout_seconds, api_key=api_key, transport=transport)
         # What one request finds out spares the later ones.
+        self.wasted: dict[str, list[str]] = {}  # Kept by the caller, by summary key: why each billed reply was no good.
         self._refused: set[str] = set()
         self._thinks = False
         self._fix = ""  # What the user must change. Until `_hopeless_until`, it is raised without asking again.

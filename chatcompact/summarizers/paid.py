@@ -22,7 +22,6 @@ from chatcompact.tokens import rough_tokens
 Progress = Callable[[int, int], None]  # Told how many more requests were queued, and how many more have ended.
 
 _BACKGROUND_CHATS = 16
-_MOST_WASTED = 2
 
 _log = logging.getLogger(__name__)
 
@@ -62,7 +61,6 @@ class PaidSummarizer:
         self._progress = progress or (lambda queued, ended: None)
         self._pool = ThreadPoolExecutor(jobs, "chatcompact")
         self._is_closed = False
-        self._wasted: dict[str, list[str]] = {}  # By key: why each billed reply was no good.
 
     def close(self) -> None:
         """Send nothing more. The requests in flight are stored when they end."""
@@ -108,14 +106,14 @@ class PaidSummarizer:
             elif reply.rejected:
                 self._store.write(rejection_key(key), reply.failure.encode())
             elif reply.usage:
-                self._wasted.setdefault(key, []).append(reply.failure)
+                self.endpoint.wasted.setdefault(key, []).append(reply.failure)
         self._count(request, reply, time.monotonic() - started)
         return reply
 
     def _given_up(self, key: str) -> Reply | None:
         """A kept `Compactor` would otherwise pay for the same bad reply at every fold."""
-        failures = self._wasted.get(key, [])
-        return Reply(failure=failures[-1]) if len(failures) >= _MOST_WASTED else None
+        failures = self.endpoint.wasted.get(key, [])
+        return Reply(failure=failures[-1]) if len(failures) >= self.endpoint.most_wasted else None
 
     def _count(self, request: Request, reply: Reply, seconds: float) -> None:
         spent_tokens = 0  # Savings are net of these.

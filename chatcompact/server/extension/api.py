@@ -16,7 +16,6 @@ from chatcompact.formats.sillytavern import with_names
 from chatcompact.memory.plan import MIN_BUDGET_TOKENS
 from chatcompact.providers.prices import Prices
 from chatcompact.results import Prompt
-from chatcompact.server.extension.compactors import Compactors
 from chatcompact.server.extension.connection import Summarizer
 from chatcompact.server.extension.known_rows import FORGOTTEN, KnownRows
 from chatcompact.server.extension.pipe import Json
@@ -26,6 +25,7 @@ from chatcompact.server.extension.room import Sizes
 from chatcompact.server.extension.sends import Breaker, Send, breaker_between, is_unmarked, preamble_tokens
 from chatcompact.server.extension.views import chapter_behind, set_aside_of, view_of
 from chatcompact.server.extension.writer import Writer
+from chatcompact.server.recent import RecentCompactors
 from chatcompact.settings import Settings
 from chatcompact.tokens import tokenizer_for
 
@@ -37,7 +37,7 @@ class Api:
     def __init__(self, base: Settings) -> None:
         self._base = base
         self._prices = Prices(base.prices)
-        self._offline = Compactors(Compactor)
+        self._offline = RecentCompactors(Compactor)
         self._writers: dict[Summarizer, Writer] = {}
         self._known_rows = KnownRows()
         self._lock = threading.Lock()

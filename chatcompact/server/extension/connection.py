@@ -10,7 +10,6 @@ from chatcompact.providers.prices import Tariff, total_usd
 from chatcompact.providers.usage import Usage
 from chatcompact.server.extension.relay import Relay
 from chatcompact.summarizers.endpoint import Endpoint
-from chatcompact.summarizers.paid import summary_key
 from chatcompact.summarizers.request import Reply, Request
 from chatcompact.tokens import rough_tokens
 
@@ -54,9 +53,9 @@ class Summarizer:
 
 
 class RelayedEndpoint(Endpoint):
-    """`wasted` holds why billed replies failed the checks, by summary key. Each fold would pay for those again."""
+    most_wasted = 1  # A player can press Redo.
 
-    def __init__(self, summarizer: Summarizer, relay: Relay, tariff: Tariff, wasted: dict[str, str]) -> None:
+    def __init__(self, summarizer: Summarizer, relay: Relay, tariff: Tariff, wasted: dict[str, list[str]]) -> None:
         super().__init__(
             model=summarizer.model or summarizer.source,
             base_url=summarizer.base_url,
@@ -64,20 +63,17 @@ class RelayedEndpoint(Endpoint):
             timeout_seconds=_TIMEOUT_SECONDS,
             transport=relay,
         )
+        self.wasted = wasted  # It outlives an endpoint that is replaced.
         self.failure = ""  # The latest.
         self.left_some_unanswered = False  # Those cost nothing, so they are worth asking again.
         self._relay = relay
         self._tariff = tariff
-        self._wasted = wasted
         self._failures_in_a_row = 0
         self._costs_usd: list[float | None] = []  # Since they were last asked for.
         self._is_local = summarizer.is_local
         self._lock = threading.Lock()
 
     def summarize(self, request: Request) -> Reply:
-        key = summary_key(self, request)
-        if wasted := self._wasted.get(key):
-            return Reply(failure=wasted)
         if self._failures_in_a_row >= _FAILURES_BEFORE_STOPPING:
             raise SummarizerError(self.failure)
         try:
@@ -85,8 +81,6 @@ class RelayedEndpoint(Endpoint):
         except SummarizerError:  # Its advice is about options and variables, which a player does not have.
             reply = Reply(failure=self._relay.last_error)
         unanswered = not (reply.text or reply.rejected or reply.usage)
-        if reply.usage and not (reply.text or reply.rejected):
-            self._wasted[key] = reply.failure
         with self._lock:
             self.failure = reply.failure or self.failure
             self.left_some_unanswered |= unanswered

@@ -11,10 +11,10 @@ from chatcompact.providers.caches import rule_for
 from chatcompact.providers.prices import Tariff
 from chatcompact.replay.bills import Meter, Service
 from chatcompact.replay.calls import planned_calls
-from chatcompact.server.extension.compactors import Compactors
 from chatcompact.server.extension.connection import RelayedEndpoint, Summarizer
 from chatcompact.server.extension.pipe import Json
 from chatcompact.server.extension.relay import Relay
+from chatcompact.server.recent import RecentCompactors
 from chatcompact.settings import Settings
 
 _JOBS = 3  # A browser opens six connections to a site, and a send must find one free.
@@ -26,10 +26,9 @@ class Writer:
         self.relay = Relay()
         self._summarizer = summarizer
         self._tariff = tariff
-        self._wasted: dict[str, str] = {}
-        self._endpoint = RelayedEndpoint(summarizer, self.relay, tariff, self._wasted)
-        self._readers = Compactors(self._reader)
-        self._spenders = Compactors(self._spender)
+        self._endpoint = RelayedEndpoint(summarizer, self.relay, tariff, wasted={})
+        self._readers = RecentCompactors(self._reader)
+        self._spenders = RecentCompactors(self._spender)
         self._redos: list[threading.Thread] = []
         self._done = self._total = 0
         self._lock = threading.Lock()
@@ -43,8 +42,8 @@ class Writer:
                 self._done = self._total = 0
                 self._endpoint.failure = ""
                 if self._endpoint.left_some_unanswered:  # A warm Compactor would not ask again before the next fold.
-                    self._endpoint = RelayedEndpoint(self._summarizer, self.relay, self._tariff, self._wasted)
-                    self._spenders = Compactors(self._spender)
+                    self._endpoint = RelayedEndpoint(self._summarizer, self.relay, self._tariff, self._endpoint.wasted)
+                    self._spenders = RecentCompactors(self._spender)
         return self._spenders.get(settings)
 
     def estimate(self, chat: Chat, settings: Settings) -> Json:
@@ -59,7 +58,6 @@ class Writer:
         return {"calls": len(calls), "cost_usd": None if cost_usd is None else float(cost_usd)}
 
     def redo(self, chat: Chat, settings: Settings, chapter: int) -> None:
-        self._wasted.clear()
         compactor = self.compactor(settings, spend=True)
 
         def work() -> None:
@@ -96,7 +94,8 @@ class Writer:
         return compactor
 
     def _is_idle(self) -> bool:
-        return self._spenders.are_idle and not any(thread.is_alive() for thread in self._redos)
+        is_writing = any(each.background and not each.background.is_idle for each in self._spenders)
+        return not is_writing and not any(thread.is_alive() for thread in self._redos)
 
     def _advance(self, queued: int, ended: int) -> None:
         with self._lock:
