@@ -37,6 +37,15 @@ class SummarizerError(ChatCompactError):
     """No request to the model can succeed as things stand: a wrong key, no balance, an unknown model."""
 
 
+def without_chat_text(error: BaseException) -> str:
+    """For a log. A bug's own message may quote the chat, so only its type and frames are shown."""
+    import traceback
+
+    if isinstance(error, ChatCompactError):
+        return str(error)
+    return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}".rstrip()
+
+
 @contextmanager
 def needing_extra(extra: str) -> Iterator[None]:
     """Wrap the imports of an optional feature, so that a missing one names what to install."""

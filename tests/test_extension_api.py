@@ -1,9 +1,12 @@
 """The extension's Python side, asked as its page asks. in_sillytavern/ has the tests that need the page."""
 
+import io
 import json
+import queue
 import re
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from fake_model import completion, summary
@@ -14,7 +17,9 @@ from chatcompact.errors import SettingsError
 from chatcompact.providers import client
 from chatcompact.server.extension import relay
 from chatcompact.server.extension.api import Api
+from chatcompact.server.extension.pipe import answer_lines
 from chatcompact.settings import Settings
+from chatcompact.summarizers import replies
 
 SUMMARIZER = {"connection": "current", "source": "deepseek", "url": "", "model": "deepseek-flash", "instructions": ""}
 BROWSER = Path(chatcompact.__file__).parent / "extension/browser"
@@ -154,12 +159,13 @@ def test_looking_spends_nothing_and_notes_are_paid_for_once_even_across_a_restar
     assert make_calls(restarted, notes)[0] == []
 
 
-def test_a_failing_connection_is_soon_given_up_and_tried_again_at_the_next_send(api, monkeypatch):
+def test_a_failing_connection_is_soon_given_up_and_tried_again_at_the_next_send(api, monkeypatch, caplog):
     monkeypatch.setattr(client, "BACKOFF_SECONDS", (0,))
     chat = page(story_rows(301, sentences=6), summarizer=SUMMARIZER) | {"spend": True}
     stand_ins = api.answer("compact", chat)["memory"]
-    failed, progress = make_calls(api, lambda call: {"error": "Bad Gateway"})
-    assert "Bad Gateway" in progress["failure"] and len({call["id"] for call in failed}) <= 6
+    failed, progress = make_calls(api, lambda call: {"error": "Cannot read mark3x"})
+    assert "Cannot read mark3x" in progress["failure"] and len({call["id"] for call in failed}) <= 6
+    assert "HTTP 502" in caplog.text and "mark3x" not in caplog.text  # A server's words may quote the chat.
 
     assert api.answer("compact", chat)["memory"] == stand_ins
     calls, progress = make_calls(api, notes)
@@ -246,14 +252,34 @@ def test_the_process_outlives_bad_requests_and_ends_with_its_pipe_whatever_it_ha
     ]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([*COMMAND, "plugin"], text=True, encoding="utf-8", **pipes) as process:
-        replies = []
+        answers = []
         for id, request in enumerate(requests):
             print(json.dumps({"id": id, **request}), file=process.stdin, flush=True)
-            replies.append(json.loads(process.stdout.readline()))
+            answers.append(json.loads(process.stdout.readline()))
         process.stdin.close()
         assert process.wait(relay.UNATTENDED_SECONDS) == 0
-    assert ["result" in reply for reply in replies] == [False, False, True, True]
-    assert '"mes" must be text' in replies[1]["error"]
+    assert ["result" in answer for answer in answers] == [False, False, True, True]
+    assert '"mes" must be text' in answers[1]["error"]
+
+
+def quoting_bug(*_, **__):
+    raise ValueError(ROWS[3]["mes"])
+
+
+def test_a_bug_in_a_request_is_logged_without_its_words(caplog):
+    lines = queue.Queue()
+    pipe = SimpleNamespace(write=lines.put, flush=lambda: None)
+    answer_lines(quoting_bug, io.BytesIO(b'{"id": 1, "action": "compact", "body": {}}'), pipe)
+    assert "unexpected ValueError" in json.loads(lines.get())["error"]
+    assert "quoting_bug" in caplog.text and "mark3x" not in caplog.text
+
+
+@pytest.mark.parametrize("action", ["compact", "redo"])
+def test_a_bug_in_the_background_is_logged_without_its_words(api, monkeypatch, caplog, action):
+    monkeypatch.setattr(replies, "checked", quoting_bug)
+    api.answer(action, page(summarizer=SUMMARIZER) | {"spend": True, "chapter": 1})
+    make_calls(api, notes)
+    assert "quoting_bug" in caplog.text and "mark3x" not in caplog.text
 
 
 def test_all_that_the_panel_says_is_translated():

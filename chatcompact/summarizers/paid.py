@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Protocol
 
-from chatcompact.errors import ChatCompactError
+from chatcompact.errors import without_chat_text
 from chatcompact.results import Receipt
 from chatcompact.store.base import Store, key_for
 from chatcompact.store.usage import add_usage, usage_counts
@@ -180,7 +180,7 @@ class Background(StoredOnly):
         try:
             receipt = job(self._summarizer)
         except Exception as error:  # No one waits for it, so a bug would otherwise go unseen.
-            _log.error("a summary failed: %s", error, exc_info=not isinstance(error, ChatCompactError))
+            _log.error("a summary failed: %s", without_chat_text(error))
             return 0, 1
         for stand_in in receipt.stand_ins:  # A server's own words follow the colon, and may quote the chat.
             _log.warning("a summary failed: %s", stand_in.reason.partition(": ")[0])

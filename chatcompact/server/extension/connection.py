@@ -75,7 +75,7 @@ class RelayedEndpoint(Endpoint):
 
     def summarize(self, request: Request) -> Reply:
         if self._failures_in_a_row >= _FAILURES_BEFORE_STOPPING:
-            raise SummarizerError(self.failure)
+            raise SummarizerError(self.failure.partition(": ")[0])  # It is logged, and the rest may quote the chat.
         try:
             reply = super().summarize(request)
         except SummarizerError:  # Its advice is about options and variables, which a player does not have.

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import orjson
 
 from chatcompact.chat import whole_characters
-from chatcompact.errors import ChatCompactError
+from chatcompact.errors import ChatCompactError, without_chat_text
 from chatcompact.formats.rows import parse_json
 
 Json = dict[str, Any]
@@ -26,17 +26,22 @@ def answer_lines(answer: Callable[[str, Json], object], requests: BinaryIO, repl
     def reply_to(request: Json) -> None:
         try:
             line = _line(request, result=answer(request["action"], request["body"]))
-        except (ChatCompactError, OSError) as error:
-            line = _line(request, error=whole_characters(str(error)))
         except Exception as error:  # A bug must cost one request, not the player's evening.
-            _log.exception("a request failed")
-            line = _line(request, error=f"unexpected {type(error).__name__}; see SillyTavern's console")
+            line = _line(request, error=reported(error))
         with writing:
             replies.write(line)
             replies.flush()
 
     for line in requests:
         threading.Thread(target=reply_to, args=(parse_json(line),), daemon=True).start()
+
+
+def reported(error: Exception) -> str:
+    """What to tell the player. A bug is also logged, which SillyTavern's console shows."""
+    if isinstance(error, ChatCompactError | OSError):
+        return whole_characters(str(error))
+    _log.error("a request failed: %s", without_chat_text(error))
+    return f"unexpected {type(error).__name__}; see SillyTavern's console"
 
 
 def _line(request: Json, **outcome: object) -> bytes:

@@ -6,13 +6,12 @@ from datetime import UTC, datetime
 
 from chatcompact.chat import Chat
 from chatcompact.compactor import Compactor
-from chatcompact.errors import ChatCompactError
 from chatcompact.providers.caches import rule_for
 from chatcompact.providers.prices import Tariff
 from chatcompact.replay.bills import Meter, Service
 from chatcompact.replay.calls import planned_calls
 from chatcompact.server.extension.connection import RelayedEndpoint, Summarizer
-from chatcompact.server.extension.pipe import Json
+from chatcompact.server.extension.pipe import Json, reported
 from chatcompact.server.extension.relay import Relay
 from chatcompact.server.recent import RecentCompactors
 from chatcompact.settings import Settings
@@ -64,8 +63,8 @@ class Writer:
             try:
                 with compactor.editing(chat) as editor:
                     editor.redo(chapter)
-            except ChatCompactError as error:
-                self._endpoint.failure = str(error)
+            except Exception as error:
+                self._endpoint.failure = reported(error)
 
         thread = threading.Thread(target=work, daemon=True)
         thread.start()
