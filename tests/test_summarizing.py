@@ -161,6 +161,12 @@ def test_in_little_room_a_name_that_recurs_outlasts_one_that_does_not():
     assert kept(lines, 10) == ['"A lantern once shone near Emberly."']
 
 
+def test_speech_gives_way_if_nothing_tells_who_its_you_is():
+    idle = Note('"You have been able to steer barges through locks by night for three years."', 1.5, "", 0)
+    fact = Note('"The lower ferry landing stays shut from first frost until spring thaw."', 1, "Petra", 1)
+    assert select([Scene(0, 2, ("chapter",), (idle, fact))], 22, rough_tokens)[0].notes == (fact,)
+
+
 def test_what_the_user_wrote_is_kept_first():
     notes = (Note("The miller hid nine bells under the weir.", WRITTEN_WEIGHT), Note("No.", KEPT_WEIGHT))
     assert select([Scene(0, 1, (), notes)], 10, rough_tokens)[0].notes == notes[1:]

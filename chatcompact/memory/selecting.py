@@ -15,10 +15,11 @@ from chatcompact.memory.lines import render
 from chatcompact.memory.notes import Note, Scene
 from chatcompact.text.languages import language_of
 from chatcompact.text.lexicon import announces_change, figures
+from chatcompact.text.patterns import regex
 from chatcompact.text.words import is_scrap, names, terms
 from chatcompact.tokens import Count, rough_tokens
 
-VERSION = 6  # Part of every key: raise it when the choice of lines changes.
+VERSION = 7  # Part of every key: raise it when the choice of lines changes.
 WRITTEN_WEIGHT = 5.0  # A model's line outranks a quoted one.
 KEPT_WEIGHT = 1000.0  # What the user wrote outranks everything.
 
@@ -30,6 +31,7 @@ WEIGHTS = {
     "thread": 0.7,
     "digression": -2.0,  # A scene full of names that never come up again, such as talk about films.
     "scrap": -1.5,  # "Suits me fine."
+    "adrift": -1.2,  # "You've been able to for three years.", where nothing tells who speaks to whom.
     "tally": -3.0,  # "Four, nine, twelve, so 23."
     "change": 1.0,  # "The fair is pushed back to the ninth."
     "update": 5.0,  # The same, when a line that is kept gives the old date.
@@ -49,6 +51,7 @@ _SPARE_STRANGERS = 3  # How many more passing names than usual a scene may have 
 _USUAL_CROWDING = 4  # Notes are this many times their allowance before threads count at all.
 _RARE_LINES = 5  # Two figures are for the same thing only if they share a word that few other lines have.
 _REPEAT_SHARE = 0.7  # A line with this much of its words in one that is kept says the same.
+_PERSONAL_SPEECH = regex(r'".*\b(?:I|[Mm]y|me|[Yy]our?)\b')
 
 
 @lru_cache(maxsize=4096)  # Each merge weighs much the same lines as the last.
@@ -65,6 +68,8 @@ class _Line:
         self.note = note
         self.terms, self.names, self.figures = _words_of(note.text, language)
         self.worth = note.weight  # All but what new words and threads add, which falls as other lines are kept.
+        if not note.speaker and not self.names and _PERSONAL_SPEECH.match(note.text):
+            self.worth += WEIGHTS["adrift"]
         if is_scrap(self.terms):
             self.worth += WEIGHTS["scrap"]
         elif len(self.figures) > max(2, len(self.terms) / 3):

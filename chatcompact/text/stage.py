@@ -20,6 +20,7 @@ _YOU_SAY = regex(
     r"|你.{0,6}(?:[说道问][。，]|：)$"
 )
 _HIM = regex(r"\b(?:him\b|(?:at|to|behind|beside) her[,.])|[在着了向给对朝跟][他她]")
+_EPITHET = regex(r"The [A-Z]")
 _NAME = regex(NAME)
 
 
@@ -133,6 +134,8 @@ class Stage:
                 self.bring_forward(figure, 1 if any(subject.label for subject in subjects) else 0)
         if others and mentions[0][0] == "crowd":
             self.bring_forward(Figure())  # Its subject may be a Chinese name that we do not know yet.
+        if subjects and subjects[0] not in self.recent and _EPITHET.match(narration):
+            self.bring_forward(Figure())  # After "The Magpie reads it.", "he" is no longer the one before.
         if len(subjects) > 1 and subjects[0].label:
             self.bring_forward(subjects[0])
         is_rival = front and subjects and subjects[0] is not front and subjects[0].gender == front.gender

@@ -28,6 +28,7 @@ _LONE_VOICE_SPEECHES = 3
 _GLANCE_BYTES = 50  # "Petra coughs." may only show a listener. Narration that dwells on somebody gives them the floor.
 _COLONS = (":", "：")
 _TAG_VERB = regex(rf" (?:{SAYS})\b|说[。，]|說[。，]|道[。，]|问[。，]|問[。，]")
+_WATCHES = regex(r"\b(?:(?:look|star|gaz|glanc|glar)\w* (?:\w+ )?at|watch\w*) h(?:im|er)\b|[看望盯瞪][着了向][他她]")
 _LABEL = regex(rf"({NAME}|\w{{2,5}}(?=：))(?:: |：)(?=\S)")
 _CALLS_FIRST = regex(rf"({NAME}|\w{{2,4}})(?:[!！]|, (?!(?:the|an?|your|head) )|，(?!是))")
 _CALLS_LAST = regex(rf", ({NAME})[.,!?]|，(\w{{2,4}})[。！？]")
@@ -296,6 +297,8 @@ def _holding_the_floor(before: _Paragraph, turns: list[Figure | None], stage: St
     if not turns or (last and not last.name):
         return subject
     about = " ".join(line.text for line in before if line.beat.subjects)
+    if _WATCHES.search(before[-1].text):
+        return None  # Whoever is watched may well go on.
     is_named = not subject.name or subject in stage.named_in(about)
     return subject if is_named and len(about.encode()) >= _GLANCE_BYTES else None
 
