@@ -70,6 +70,18 @@ def test_only_the_first_of_parallel_calls_can_start_a_tail():
     assert roles == ["assistant", "tool", "tool", "tool", "assistant"]
 
 
+@pytest.mark.parametrize("is_file", [False, True])
+def test_no_message_before_a_calls_last_result_can_start_a_tail(tmp_path, is_file):
+    call = {"role": "assistant", "tool_calls": [{"function": {"name": "look"}}] * 2}
+    said, result = {"role": "user", "content": "Hurry."}, {"role": "tool", "content": "jam"}
+    uncalled = [{"role": "assistant", "content": "Jam."}, said, result]
+    items = [said, call, said, result, said, result, said, *uncalled]
+    (tmp_path / "chat.json").write_text(json.dumps(items))
+    messages = read_chat(tmp_path / "chat.json") if is_file else messages_from(items)
+    assert [number for number, message in enumerate(messages) if message.role != "tool"] == [0, 1, 6, 7, 8]
+    assert (messages[4].speaker, list(map(to_dict, messages))) == ("User", items)
+
+
 @pytest.mark.parametrize(
     "fields",
     [

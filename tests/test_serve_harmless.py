@@ -132,13 +132,27 @@ def reminded_step(number, result):
     return [call, system("Be brief."), answer, system(f"That was step {number}.")]
 
 
+def interrupted_step(number, result):
+    """Two calls in one message, with other messages between their results."""
+    first, second = openai_step(2 * number, result), openai_step(2 * number + 1, "Done.")
+    calls = first[0] | {"tool_calls": first[0]["tool_calls"] + second[0]["tool_calls"]}
+    return [calls, first[1], user("Keep the figures."), system("Be brief."), second[1]]
+
+
+def hurried_step(number, result):
+    call, answer = openai_step(number, result)
+    return [call, user("Keep the figures."), user("And hurry."), answer]
+
+
 def anthropic_step(number, result):
     call = {"type": "tool_use", "id": f"c{number}", "name": "read", "input": {}}
     return [reply([call]), user([{"type": "tool_result", "tool_use_id": f"c{number}", "content": result}])]
 
 
 @pytest.mark.parametrize("is_broken", [False, True])
-@pytest.mark.parametrize("step", [openai_step, split_step, reminded_step, anthropic_step])
+@pytest.mark.parametrize(
+    "step", [openai_step, split_step, reminded_step, interrupted_step, hurried_step, anthropic_step]
+)
 @pytest.mark.parametrize("opening", [0, 21])
 def test_a_tool_run_keeps_its_task_and_each_result_its_call(tmp_path, monkeypatch, step, opening, is_broken):
     session = Session(tmp_path, budget=1024)
@@ -148,9 +162,19 @@ def test_a_tool_run_keeps_its_task_and_each_result_its_call(tmp_path, monkeypatc
     for number, result in enumerate(story(20, seed=1)):
         messages += step(number, result["content"])
         sent = json.dumps(session.send({"messages": messages}))
-        assert "Put each ledger into French." in sent and session.last.prompt.tokens <= 1024
         assert re.findall(r'"id": "(c\d+)"', sent) == re.findall(r'_id": "(c\d+)"', sent)
+        assert "Put each ledger into French." in sent and session.last.prompt.tokens <= 1024
     assert '"c0"' not in sent
+
+
+def test_a_note_that_moves_between_a_calls_results_is_not_summarised(tmp_path, model):
+    session, messages = Session(tmp_path, model, budget=1024), [system(CARD), user("Put each ledger into French.")]
+    for number, result in enumerate(story(20, seed=1, sentences=30)):
+        messages += interrupted_step(number, result["content"])
+        (sent,) = session.play([{"messages": [*messages[:-1], system(NOTE), messages[-1]]}])
+        assert sent[-2:] == [system(NOTE), messages[-1]]
+    paid = "".join(request.text for request in model.requests)
+    assert "User: Keep the figures." in paid and NOTE not in paid
 
 
 def test_a_message_over_the_budget_goes_through_with_memory_and_one_warning(tmp_path, caplog):

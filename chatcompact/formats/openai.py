@@ -25,7 +25,7 @@ _STEPS = ("_call", "_output", "reasoning")  # The Responses API lists these betw
 
 def messages_from(items: Iterable[Mapping[str, Any] | Message]) -> list[Message]:
     """Convert dicts, taking the leading system messages, and all up to a start marker, as the caller's own."""
-    return with_marked_preamble(list(each_message(items)))
+    return with_calls_whole(with_marked_preamble(list(each_message(items))))
 
 
 def with_marked_preamble(messages: list[Message]) -> list[Message]:
@@ -33,6 +33,16 @@ def with_marked_preamble(messages: list[Message]) -> list[Message]:
     length = marked_length(messages)
     preamble = [message._replace(passing=True) if message.original else message for message in messages[:length]]
     return preamble + messages[length:]
+
+
+def with_calls_whole(messages: list[Message]) -> list[Message]:
+    """What is said between a call and its last result takes the role "tool" too, since no cut comes before that."""
+    whole = list(messages)
+    for index, message in enumerate(messages):
+        if message.role == "tool":
+            for between in _said_while_waiting(messages, index):
+                whole[between] = messages[between]._replace(role="tool", name=messages[between].speaker)
+    return whole
 
 
 def each_message(items: Iterable[Mapping[str, Any] | Message], *, lenient: bool = False) -> Iterator[Message]:
@@ -99,6 +109,20 @@ def _misshapen(item: object, position: int) -> ChatError:
     return ChatError(
         f'message {position} needs a "role" ({", ".join(_ROLES)}) and a "content" of text or a list of parts{found}'
     )
+
+
+def _said_while_waiting(messages: list[Message], result: int) -> list[int]:
+    """The indexes of the story between a result and the call or result before it."""
+    said: list[int] = []
+    for index in reversed(range(result)):
+        message = messages[index]
+        if message.role == "tool" or _is_call(message.original or {}):
+            return said
+        if message.role == "assistant":
+            break
+        if not message.passing:
+            said.append(index)
+    return []
 
 
 def _is_call(item: Mapping[str, Any]) -> bool:

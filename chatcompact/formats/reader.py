@@ -10,7 +10,7 @@ import orjson
 
 from chatcompact.chat import Chat, Message
 from chatcompact.errors import ChatError
-from chatcompact.formats.openai import each_message, with_marked_preamble
+from chatcompact.formats.openai import each_message, with_calls_whole, with_marked_preamble
 from chatcompact.formats.rows import HOW_TO_EXPORT, MAX_FILE_BYTES, Row, read_rows
 from chatcompact.formats.sillytavern import chat_from_rows, is_header
 
@@ -54,4 +54,4 @@ def _chat_from_items(rows: list[tuple[str, Row]]) -> Chat:
         place, _ = rows[len(messages)]
         cause = error if isinstance(error, ChatError) else "a field is nested too deeply"
         raise ChatError(f"{place}: {cause}") from None
-    return Chat(tuple(with_marked_preamble(messages)))
+    return Chat(tuple(with_calls_whole(with_marked_preamble(messages))))

@@ -11,7 +11,7 @@ import orjson
 
 from chatcompact.chat import Message, Passing, split_passing
 from chatcompact.errors import ChatCompactError, ChatError
-from chatcompact.formats.openai import each_message
+from chatcompact.formats.openai import each_message, with_calls_whole
 from chatcompact.formats.preamble import find_preamble
 from chatcompact.providers.breakpoints import is_marked
 from chatcompact.results import Prompt
@@ -53,10 +53,11 @@ class Rewriter:
         fields = _parsed(body)
         items = fields["messages"]
         messages = list(each_message(items, lenient=True))
-        length, doubtful = find_preamble(messages)
+        length, doubtful = find_preamble(with_calls_whole(messages))
         preamble, history = messages[:length], messages[length:]
         sighting = self._follower.see(preamble, history)
-        chat = _chat(preamble, with_names(preamble, with_passing(history, sighting.trace)))
+        history = with_names(preamble, with_passing(history, sighting.trace))
+        chat = _chat(preamble, with_calls_whole(history))
 
         caller = Caller(_model_name(fields), key)
         prompt, fell_back = self._prompt(chat, caller, sighting.chat)
