@@ -5,6 +5,7 @@ import json
 import queue
 import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,6 +21,7 @@ from chatcompact.server.extension.api import Api
 from chatcompact.server.extension.pipe import answer_lines
 from chatcompact.settings import Settings
 from chatcompact.summarizers import replies
+from chatcompact.tokens import MESSAGE_OVERHEAD_TOKENS
 
 SUMMARIZER = {"connection": "current", "source": "deepseek", "url": "", "model": "deepseek-flash", "instructions": ""}
 BROWSER = Path(chatcompact.__file__).parent / "extension/browser"
@@ -159,6 +161,30 @@ def test_looking_spends_nothing_and_notes_are_paid_for_once_even_across_a_restar
     assert make_calls(restarted, notes)[0] == []
 
 
+def test_a_note_is_charged_to_the_chat_that_it_was_ordered_for(api):
+    def charged_and_asked():
+        charged, asked = Counter(), Counter()
+        busy = True
+        while busy:
+            progress = api.answer("calls", {"summarizer": SUMMARIZER, "in_hand": []})
+            busy = progress["busy"]
+            charged.update(cost["chat_key"] for cost in progress["costs"])
+            for call in progress["calls"]:
+                asked["second" if "banner reads" in str(call) else "first"] += 1
+                api.answer("answer", {"summarizer": SUMMARIZER, "id": call["id"], **notes(call)})
+        return charged, asked
+
+    other_rows = [row | {"mes": row["mes"].replace("sign reads", "banner reads")} for row in ROWS[:41]]
+    first = page(ROWS[:61], context=32_000, trigger_messages=20, summarizer=SUMMARIZER)
+    first |= {"chat_key": "first", "spend": True}
+    api.answer("compact", first)
+    api.answer("compact", first | {"chat_key": "second", "rows": other_rows})
+    charged, asked = charged_and_asked()
+    assert charged == asked and len(asked) == 2
+    api.answer("redo", first | {"chapter": 1})
+    assert charged_and_asked()[0] == {"first": 1}
+
+
 def test_a_failing_connection_is_soon_given_up_and_tried_again_at_the_next_send(api, monkeypatch, caplog):
     monkeypatch.setattr(client, "BACKOFF_SECONDS", (0,))
     chat = page(story_rows(301, sentences=6), summarizer=SUMMARIZER) | {"spend": True}
@@ -232,6 +258,30 @@ def test_what_keeps_breaking_the_cache_is_named(api, prompts, speakers, named):
 def test_each_providers_hit_rate_is_read(api, usage, hit_rate):
     record = record_after(api, lambda turn, tail: tail, usage=[f"data: {json.dumps(usage)}"])
     assert record["hit_rate"] == hit_rate and record["saved_usd"] > 0
+
+
+def saved_by(usage, *, context, chat_tokens=(49_000, 50_000), memory=("M", "M")):
+    """In millionths of a dollar, by the second of two sends, each 200 tokens of card and 1,000 of memory and tail."""
+    sends = []
+    for tokens, text in zip(chat_tokens, memory, strict=True):
+        sent = {"messages": ["Card", text, "Tail"], "memory": text, "tail": ["Tail"], "speaker": "A", "parts": []}
+        sends.append(sent | {"tokens": 1000, "chat_tokens": tokens, "chat_model": "m"})
+    report = {"previous": sends[0], "sent": sends[1], "usage": [json.dumps({"usage": usage})]}
+    report["text_tokens"] = 1200 - 3 * MESSAGE_OVERHEAD_TOKENS
+    return round(1e6 * Api(Settings(prices="m=10/1/0")).answer("report", page(context=context) | report)["saved_usd"])
+
+
+def test_the_saving_is_against_what_plain_sillytavern_would_have_sent():
+    usage, paid = {"prompt_tokens": 1200, "prompt_cache_hit_tokens": 1100}, 100 * 10 + 1100
+    assert saved_by(usage, context=100_000) == 100 * 10 + 50_100 - paid  # It all fits, and is cached.
+    assert saved_by(usage, context=4000) == 3800 * 10 + 200 - paid  # The window slides, and only the card is cached.
+    assert saved_by(usage, context=4000, chat_tokens=(50_000, 50_000)) == 100 * 10 + 3900 - paid  # A swipe.
+    assert saved_by({"prompt_tokens": 1200}, context=4000) == (4000 - 1200) * 10
+    assert saved_by({"prompt_tokens": 600}, context=4000) == (2000 - 600) * 10  # This provider's tokens are larger.
+
+    usage, paid = {"prompt_tokens": 1200, "prompt_cache_hit_tokens": 200}, 1000 * 10 + 200
+    assert saved_by(usage, context=100_000, memory=("M", "Folded")) == 1000 * 10 + 49_200 - paid
+    assert saved_by(usage, context=4000, memory=("M", "Folded")) == 3800 * 10 + 200 - paid
 
 
 def test_what_is_not_known_is_not_zero_and_a_claude_that_never_caches_is_named(api):

@@ -20,7 +20,8 @@ class Page:
 )
 def test_notes_by_a_hosted_model_of_unknown_price_are_not_free(url, prices, spent_usd):
     summarizer = Summarizer(connection="", source="custom", url=url, model="m", instructions="")
-    endpoint = RelayedEndpoint(summarizer, Page(), Prices(prices).tariff("m"), {})
+    endpoint = RelayedEndpoint(summarizer, Page(), Prices(prices).tariff("m"))
     assert endpoint.summarize(Request(task="notes", text="Orrin: I sold the lamp.", allowance_tokens=80)).text
-    assert endpoint.newly_spent_usd() == spent_usd
-    assert endpoint.newly_spent_usd() == 0
+    endpoint = endpoint.renewed()
+    assert [cost["usd"] for cost in endpoint.new_costs()] == [spent_usd]
+    assert endpoint.new_costs() == []

@@ -29,6 +29,8 @@ interface Settings {
     budget: number | null;
     keep: number | null;
     trigger_messages: number | null;
+    /** What notes have cost since their chat was last saved, by its key. */
+    unbooked_usd: Record<string, number | null>;
 }
 
 /** Kept in the chat's metadata. All but `off` is worked out in Python. */
@@ -99,6 +101,12 @@ interface Call {
     local: boolean;
 }
 
+/** Of one reply with notes. `usd` is null if the model has no known price. */
+interface Cost {
+    chat_key: string;
+    usd: number | null;
+}
+
 interface Progress {
     busy: boolean;
     done: number;
@@ -116,7 +124,7 @@ interface Actions {
     revert: null;
     discard: null;
     redo: null;
-    calls: Progress & { calls: Call[]; spent_usd: number | null };
+    calls: Progress & { calls: Call[]; costs: Cost[] };
     answer: null;
     report: SendRecord;
 }

@@ -1,6 +1,7 @@
 """A model's summaries: asked for in parallel, each paid for once, and stored as it arrives.
 
-`StoredOnly` and `Background` wrap that, for callers who must not pay or must not wait.
+`StoredOnly` and `Background` wrap that, for callers who must not pay or must not wait. On whatever thread, the endpoint
+sees the context variables of the caller who wanted the summary.
 """
 
 import logging
@@ -9,6 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextvars import Context, copy_context
 from typing import Protocol
 
 from chatcompact.errors import without_chat_text
@@ -78,7 +80,10 @@ class PaidSummarizer:
         if self._is_closed:  # The process may be ending, and then the pool takes no more.
             return {}
         self._progress(len(requests), 0)
-        futures = {self._pool.submit(self._ask_once, key, request, afresh): key for key, request in requests.items()}
+        futures = {
+            self._pool.submit(copy_context().run, self._ask_once, key, request, afresh): key
+            for key, request in requests.items()
+        }
         replies = {}
         try:
             for future in as_completed(futures):
@@ -149,7 +154,7 @@ class Background(StoredOnly):
         super().__init__(summarizer)
         self.outcomes = Counter(made=0, failed=0)
         self._pool = ThreadPoolExecutor(_BACKGROUND_CHATS, "chatcompact-background")
-        self._jobs: dict[Hashable, list[Job]] = {}
+        self._jobs: dict[Hashable, list[tuple[Job, Context]]] = {}
         self._lock = threading.Lock()
 
     @property
@@ -159,9 +164,9 @@ class Background(StoredOnly):
     def later(self, chat: Hashable, job: Job) -> None:
         with self._lock:
             if chat in self._jobs:
-                self._jobs[chat].append(job)
+                self._jobs[chat].append((job, copy_context()))
             else:
-                self._jobs[chat] = [job]
+                self._jobs[chat] = [(job, copy_context())]
                 self._pool.submit(self._work, chat)
 
     def _work(self, chat: Hashable) -> None:
@@ -170,8 +175,8 @@ class Background(StoredOnly):
                 if not self._jobs[chat]:
                     del self._jobs[chat]
                     return
-                job = self._jobs[chat].pop(0)
-            made, failed = self._run(job)
+                job, context = self._jobs[chat].pop(0)
+            made, failed = context.run(self._run, job)
             with self._lock:
                 self.outcomes.update(made=made, failed=failed)
 

@@ -144,7 +144,7 @@ def test_claude_gets_requests_that_extend_each_other_and_its_figures_are_shown(a
     assert model.requests[-1]["system"][-1]["text"].startswith(MEMORY)
     figures = panel(app).locator(".chatcompact-tiles")
     figures.get_by_text("90%").wait_for()
-    assert "$" in figures.inner_text()
+    assert "$" in figures.inner_text() and "against plain SillyTavern" in panel(app).inner_text()
 
 
 @pytest.mark.parametrize("source", ["deepseek", "openrouter", "makersuite"])
@@ -211,6 +211,33 @@ def test_notes_come_through_a_profile_once_agreed_and_the_command_line_has_them(
         panel(app).get_by_text("bought the mark0x sign").click()
         app.page.click("dialog[open] >> text=Redo")
         panel(app).get_by_text("Petra sold the ledger.").wait_for()
+
+
+def test_notes_that_arrive_while_another_chat_is_open_are_charged_to_their_own(app, play):
+    def spent_usd():
+        return app.page.evaluate("st().chatMetadata.chatcompact_panel.spent_usd")
+
+    with FakeModel(delay_seconds=60) as writer:
+        app.allow(writer.url)
+        profile = {"id": "slow", "name": "Slow", "api": "custom", "api-url": writer.url, "model": "deepseek-flash"}
+        app.page.evaluate("profile => st().extensionSettings.connectionManager.profiles.push(profile)", profile)
+        play()
+        app.send("Before.")
+        own = app.page.evaluate("st().chatId")
+        panel(app).locator("select").select_option(label="Profile: Slow")
+        panel(app).get_by_role("button", name="Use deepseek-flash").click()
+        panel(app).locator("progress").wait_for()
+        app.open_chat("Bystander")
+        writer.closing.set()
+        panel(app).locator("progress").wait_for(state="detached")
+        app.send("Elsewhere.")
+        assert writer.requests and not spent_usd()
+
+        app.open_chat(own)
+        app.send("Back.")
+        app.open_chat("Bystander")
+        app.open_chat(own)
+        assert spent_usd() > 0
 
 
 def test_notes_can_come_from_claude_or_from_a_text_completion_server(app, play):

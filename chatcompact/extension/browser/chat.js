@@ -2,6 +2,7 @@
 
 import { currentModel } from './connections.js';
 import { ask } from './python.js';
+import { chatKey } from './spending.js';
 import { chatState, settings } from './state.js';
 import { NAME, getMaxPromptTokens, on, presetPrompts, tavern } from './tavern.js';
 
@@ -36,6 +37,7 @@ export async function askAboutChat(action, details, { rows = tavern().chat, sign
     const sending = { id: uuidv4(), rows: rows.map(trimmed) };
     const request = {
         metadata: { [NAME]: chatMetadata[NAME], script_injects: chatMetadata.script_injects },
+        chat_key: chatKey(),
         user_name: name1,
         settings: settings(),
         state: chatState(),

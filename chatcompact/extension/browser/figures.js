@@ -1,6 +1,7 @@
 // The panel's figures: what is sent, what that saves, and what keeps breaking the provider's cache.
 
 import { box, caution, element, figure, fill, hint, money } from './dom.js';
+import { spentUsd } from './spending.js';
 import { chatState, drawOn, settings, shown } from './state.js';
 import { t, translated } from './tavern.js';
 
@@ -16,15 +17,18 @@ export function figuresSection() {
  * @param {View} view
  * @param {ChatState} state
  */
-function figuresOf({ tokens, chat_tokens, notices, advice }, { record, spent_usd = 0 }) {
+function figuresOf({ tokens, chat_tokens, notices, advice }, { record }) {
     const { hit_rate = null, saved_usd = null, breakers = [] } = record ?? {};
+    const spent_usd = spentUsd();
+    const isKnown = saved_usd !== null && spent_usd !== null;
     return [
         box(
             'chatcompact-tiles',
             tile(figure(tokens), t`tokens sent, of ${figure(chat_tokens)}`),
             tile(hit_rate === null ? UNKNOWN : `${Math.round(100 * hit_rate)}%`, t`cache hits`),
-            tile(saved_usd === null || spent_usd === null ? UNKNOWN : money(saved_usd - spent_usd), t`saved so far`),
+            tile(isKnown ? money(saved_usd - spent_usd) : UNKNOWN, t`saved so far`),
         ),
+        isKnown && hint(t`The saving is an estimate against plain SillyTavern, which sends only as much of the chat as fits your Context Size.`),
         ...breakers.map((breaker) => caution(cureFor(breaker))),
         ...notices.map((notice) => caution(translated(notice))),
         advice && caution(translated(advice), hint(howToRaiseBudget())),

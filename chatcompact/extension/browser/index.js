@@ -6,6 +6,7 @@ import { followPrompts } from './memory.js';
 import { followGenerations } from './notes.js';
 import { addPanel, openPanel } from './panel.js';
 import { addPinButtons, addPinCommand } from './pins.js';
+import { followSaves } from './spending.js';
 import { offerAfterSends } from './summarizer.js';
 import { followChat } from './viewing.js';
 import { followSends } from './watching.js';
@@ -18,6 +19,7 @@ export function activate() {
     followSends();
     followGenerations();
     followChat();
+    followSaves();
     addPanel();
     addPinCommand();
     addPinButtons();

@@ -2,7 +2,8 @@
 
 import { complete, currentModel, stillReaches } from './connections.js';
 import { ask } from './python.js';
-import { NO_PROGRESS, chatState, isOn, settings, show, shown } from './state.js';
+import { holdCosts } from './spending.js';
+import { NO_PROGRESS, isOn, settings, show, shown } from './state.js';
 import { isGenerating, on, reasonOf, t, tavern, translated, warn } from './tavern.js';
 
 const PAUSE_MS = 300;
@@ -39,9 +40,8 @@ export function allowedSummarizer() {
 async function collectCalls() {
     const knownFailure = shown.progress.failure;
     for (let summarizer = allowedSummarizer(); summarizer; summarizer = allowedSummarizer()) {
-        const { calls, spent_usd, ...progress } = await ask('calls', { summarizer, in_hand: [...inHand] });
-        const { spent_usd: before = 0 } = chatState();
-        chatState().spent_usd = before === null || spent_usd === null ? null : before + spent_usd;
+        const { calls, costs, ...progress } = await ask('calls', { summarizer, in_hand: [...inHand] });
+        holdCosts(costs);
         show({ progress: { ...progress, failure: translated(progress.failure) } });
         calls.forEach((call) => answer(summarizer, call).catch(console.warn));
         if (!progress.busy) {

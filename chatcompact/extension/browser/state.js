@@ -5,7 +5,7 @@ import { NAME, tavern } from './tavern.js';
 const CHAT_KEY = `${NAME}_panel`; // NAME itself holds what the command line reads and writes.
 
 /** @type {Settings} */
-const DEFAULTS = { enabled: true, offered: false, summarizer: null, budget: null, keep: null, trigger_messages: null };
+const DEFAULTS = { enabled: true, offered: false, summarizer: null, budget: null, keep: null, trigger_messages: null, unbooked_usd: {} };
 
 /** @type {Progress} */
 export const NO_PROGRESS = { busy: false, done: 0, total: 0, failure: '' };

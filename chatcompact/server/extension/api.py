@@ -16,12 +16,13 @@ from chatcompact.formats.sillytavern import with_names
 from chatcompact.memory.plan import MIN_BUDGET_TOKENS
 from chatcompact.providers.prices import Prices
 from chatcompact.results import Prompt
-from chatcompact.server.extension.connection import Summarizer
+from chatcompact.server.extension.connection import Summarizer, paying_chat
 from chatcompact.server.extension.known_rows import FORGOTTEN, KnownRows
 from chatcompact.server.extension.pipe import Json
 from chatcompact.server.extension.playing import chat_of, header_of, settings_of
-from chatcompact.server.extension.record import Record, saved_usd, usage_in
+from chatcompact.server.extension.record import Record, usage_in
 from chatcompact.server.extension.room import Sizes
+from chatcompact.server.extension.savings import Window, plain_usage, saved_usd
 from chatcompact.server.extension.sends import Breaker, Send, breaker_between, is_unmarked, preamble_tokens
 from chatcompact.server.extension.views import chapter_behind, set_aside_of, view_of
 from chatcompact.server.extension.writer import Writer
@@ -63,6 +64,7 @@ class Api:
             body = body | {"rows": self._known_rows.whole(body)}
             if body["rows"] is None:
                 return FORGOTTEN
+        paying_chat.set(body.get("chat_key", ""))
         return actions[action](body)
 
     def _compact(self, body: Json) -> Json:
@@ -94,12 +96,15 @@ class Api:
         breaker = breaker_between(before, send) if before else None
         if is_unmarked(send, usage):
             breaker = Breaker("unmarked")
-        early_miss = breaker is not None and breaker.kind in ("lore", "group", "card")
+        sizes, tariff = Sizes(**body["sizes"]), self._prices.tariff(send.chat_model)
+        scale = sizes.scale(count)
+        preamble = preamble_tokens(send, body["text_tokens"], scale, count)
+        window = Window(preamble_tokens=preamble / scale, context_tokens=sizes.context_tokens / scale)
         record = Record.read(body.get("record")).after(
-            preamble_tokens=preamble_tokens(send, body["text_tokens"], Sizes(**body["sizes"]).scale(count), count),
+            preamble_tokens=preamble,
             breaker=breaker,
             usage=usage,
-            saved_usd=saved_usd(send, before, usage, self._prices.tariff(send.chat_model), early_miss=early_miss),
+            saved_usd=saved_usd(usage, plain_usage(send, before, usage, window, breaker), tariff),
         )
         return record.fields()
 

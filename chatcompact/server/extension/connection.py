@@ -2,7 +2,9 @@
 
 import ipaddress
 import threading
+from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import TypedDict
 from urllib.parse import urlsplit
 
 from chatcompact.errors import SummarizerError
@@ -12,6 +14,8 @@ from chatcompact.server.extension.relay import Relay
 from chatcompact.summarizers.endpoint import Endpoint
 from chatcompact.summarizers.request import Reply, Request
 from chatcompact.tokens import rough_tokens
+
+paying_chat = ContextVar("paying_chat", default="")  # The page's key for the chat that notes are ordered for.
 
 # As the command line would name them, so that both find the same notes.
 _OWN_ADDRESSES = {
@@ -52,10 +56,17 @@ class Summarizer:
             return host == "localhost"
 
 
+class Cost(TypedDict):
+    """Of one billed reply."""
+
+    chat_key: str
+    usd: float | None  # None if the model has no known price.
+
+
 class RelayedEndpoint(Endpoint):
     most_wasted = 1  # A player can press Redo.
 
-    def __init__(self, summarizer: Summarizer, relay: Relay, tariff: Tariff, wasted: dict[str, list[str]]) -> None:
+    def __init__(self, summarizer: Summarizer, relay: Relay, tariff: Tariff) -> None:
         super().__init__(
             model=summarizer.model or summarizer.source,
             base_url=summarizer.base_url,
@@ -63,14 +74,13 @@ class RelayedEndpoint(Endpoint):
             timeout_seconds=_TIMEOUT_SECONDS,
             transport=relay,
         )
-        self.wasted = wasted  # It outlives an endpoint that is replaced.
         self.failure = ""  # The latest.
         self.left_some_unanswered = False  # Those cost nothing, so they are worth asking again.
         self._relay = relay
         self._tariff = tariff
         self._failures_in_a_row = 0
-        self._costs_usd: list[float | None] = []  # Since they were last asked for.
-        self._is_local = summarizer.is_local
+        self._costs: list[Cost] = []  # Since they were last asked for.
+        self._summarizer = summarizer
         self._lock = threading.Lock()
 
     def summarize(self, request: Request) -> Reply:
@@ -85,14 +95,20 @@ class RelayedEndpoint(Endpoint):
             self.failure = reply.failure or self.failure
             self.left_some_unanswered |= unanswered
             self._failures_in_a_row = self._failures_in_a_row + 1 if unanswered else 0
-            self._costs_usd += (self._cost_usd(request, reply, usage) for usage in reply.usage)
+            for usage in reply.usage:
+                self._costs.append(Cost(chat_key=paying_chat.get(), usd=self._cost_usd(request, reply, usage)))
         return reply
 
-    def newly_spent_usd(self) -> float | None:
-        """None if the model has no known price."""
+    def renewed(self) -> "RelayedEndpoint":
+        """One that has forgotten its failures, but not what was paid."""
+        endpoint = RelayedEndpoint(self._summarizer, self._relay, self._tariff)
+        endpoint.wasted, endpoint._costs = self.wasted, self.new_costs()
+        return endpoint
+
+    def new_costs(self) -> list[Cost]:
         with self._lock:
-            costs, self._costs_usd = self._costs_usd, []
-        return None if None in costs else sum(filter(None, costs))
+            costs, self._costs = self._costs, []
+        return costs
 
     def _cost_usd(self, request: Request, reply: Reply, usage: Usage) -> float | None:
         """SillyTavern drops some providers' usage, and then it is reckoned from the text."""
@@ -101,5 +117,5 @@ class RelayedEndpoint(Endpoint):
         sent = usage.input_tokens or sum(rough_tokens(message["content"]) for message in self.messages(request))
         cost_usd = total_usd(self._tariff.cost(sent, usage.output_tokens or rough_tokens(reply.text)))
         if cost_usd is None:
-            return 0.0 if self._is_local else None
+            return 0.0 if self._summarizer.is_local else None
         return float(cost_usd)

@@ -6,9 +6,8 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from chatcompact.providers import bodies
-from chatcompact.providers.prices import Tariff
 from chatcompact.providers.usage import Usage, usage_of
-from chatcompact.server.extension.sends import Breaker, Send
+from chatcompact.server.extension.sends import Breaker
 
 _RECENT_SENDS = 10
 _HABIT_SENDS = 2  # Of the recent ones. A single break is more likely an edit.
@@ -69,23 +68,3 @@ def usage_in(lines: Iterable[str]) -> Usage:
         whole = counts["input_tokens"] + cached + written
         return Usage(input_tokens=whole, cached_tokens=cached, written_tokens=written)
     return usage_of({"usage": said})
-
-
-def saved_usd(send: Send, before: Send | None, usage: Usage, tariff: Tariff, *, early_miss: bool) -> float | None:
-    """Against sending the whole chat, which the provider would have cached too. A fold can make this negative."""
-    if not usage.input_tokens:
-        return None
-    left_out = max(0, send.chat_tokens - send.tokens)
-    cached, written = usage.cached_tokens or 0, usage.written_tokens or 0
-    paid = tariff.cost(usage.input_tokens, 0, cached_tokens=cached, written_tokens=written)
-
-    whole = usage.input_tokens + left_out
-    if before and before.memory != send.memory and (cached or written):  # The miss was ours.
-        cached = max(0, whole - max(0, send.chat_tokens - before.chat_tokens))
-        written = min(written, whole - cached)
-    elif cached and not early_miss:
-        cached += left_out
-    plain = tariff.cost(whole, 0, cached_tokens=cached, written_tokens=written)
-    if plain.input_usd is None or paid.input_usd is None:
-        return None
-    return float(plain.input_usd - paid.input_usd)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Collection
+from contextvars import copy_context
 from datetime import UTC, datetime
 
 from chatcompact.chat import Chat
@@ -25,7 +26,7 @@ class Writer:
         self.relay = Relay()
         self._summarizer = summarizer
         self._tariff = tariff
-        self._endpoint = RelayedEndpoint(summarizer, self.relay, tariff, wasted={})
+        self._endpoint = RelayedEndpoint(summarizer, self.relay, tariff)
         self._readers = RecentCompactors(self._reader)
         self._spenders = RecentCompactors(self._spender)
         self._redos: list[threading.Thread] = []
@@ -41,7 +42,7 @@ class Writer:
                 self._done = self._total = 0
                 self._endpoint.failure = ""
                 if self._endpoint.left_some_unanswered:  # A warm Compactor would not ask again before the next fold.
-                    self._endpoint = RelayedEndpoint(self._summarizer, self.relay, self._tariff, self._endpoint.wasted)
+                    self._endpoint = self._endpoint.renewed()
                     self._spenders = RecentCompactors(self._spender)
         return self._spenders.get(settings)
 
@@ -66,7 +67,7 @@ class Writer:
             except Exception as error:
                 self._endpoint.failure = reported(error)
 
-        thread = threading.Thread(target=work, daemon=True)
+        thread = threading.Thread(target=copy_context().run, args=(work,), daemon=True)
         thread.start()
         self._redos = [*filter(threading.Thread.is_alive, self._redos), thread]
 
@@ -79,7 +80,7 @@ class Writer:
             "done": self._done,
             "total": self._total,
             "failure": self._endpoint.failure,
-            "spent_usd": self._endpoint.newly_spent_usd(),
+            "costs": self._endpoint.new_costs(),
         }
 
     def _spender(self, settings: Settings) -> Compactor:
