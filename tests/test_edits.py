@@ -30,6 +30,15 @@ def pin(chat, text=PIN, **options):
         return editor.pin(text)
 
 
+def unpin(chat, id):
+    with Compactor().editing(chat) as editor:
+        editor.remove(id)
+
+
+def holders(home, text):
+    return [path for path in home.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+
+
 def correct(chat, number, text=FIX, **options):
     """Return the messages of the chapter."""
     with Compactor(**options).editing(chat) as editor:
@@ -115,18 +124,52 @@ def test_a_chat_too_short_to_tell_from_others_takes_no_pin(chat, length):
         pin(chat(ROWS[:length]))
 
 
-def test_a_pin_stays_when_all_that_it_was_made_on_is_hidden(chat):
+@pytest.mark.parametrize(("hidden", "length"), [(60, 120), (11, 31)])
+def test_a_pin_stays_when_all_that_it_was_made_on_is_hidden(chat, hidden, length):
     pin(chat(ROWS[:11]))
-    Compactor().compact(chat(ROWS))
-    assert PIN in Compactor().compact(chat(ROWS[60:], "later")).summary
+    Compactor().compact(chat(ROWS[:length]))
+    assert PIN in Compactor().compact(chat(ROWS[hidden:length], "later")).summary
 
 
 def test_a_removed_pin_does_not_return_when_the_beginning_is_hidden(chat):
     id = pin(chat(ROWS[:11]))
-    with Compactor().editing(chat(ROWS[:15])) as editor:
-        editor.remove(id)
+    unpin(chat(ROWS[:15]), id)
     Compactor().compact(chat(ROWS))
     assert PIN not in Compactor().compact(chat(ROWS[60:])).summary
+
+
+def test_a_pin_removed_in_an_old_export_does_not_return_in_the_live_chat(chat):
+    id = pin(chat(ROWS[:11]))
+    Compactor().compact(list(chat(ROWS)))
+    unpin(chat(ROWS[:15]), id)
+    for first in (0, 60):
+        assert PIN not in Compactor().compact(list(chat(ROWS[first:]))).summary
+
+
+def carrying(chat, story_tokens=0):
+    return replace(chat, carried=Carried(pins={"ab12": PIN}, story_tokens=story_tokens))
+
+
+@pytest.mark.parametrize("name", ["chat", "renamed"])
+def test_a_removed_pin_that_the_file_still_carries_does_not_return(chat, name):
+    unpin(carrying(chat(ROWS[:15])), "ab12")
+    assert PIN not in Compactor().compact(carrying(chat(ROWS[60:], name))).summary
+
+
+def test_a_pin_removed_in_the_original_does_not_return_in_its_export(chat):
+    id = pin(chat(ROWS[:15]))
+    unpin(chat(ROWS[:15]), id)
+    for rows in (ROWS[:21], ROWS[60:]):
+        assert PIN not in Compactor().compact(replace(chat(rows, "export"), carried=Carried(pins={id: PIN}))).summary
+
+
+def test_a_carried_pin_stays_in_other_branches_whose_beginning_is_gone(chat):
+    branch = ROWS[:9] + OTHER[9:]
+    Compactor().compact(carrying(chat(branch[:21], "branch")))
+    unpin(carrying(chat(ROWS[:21])), "ab12")
+    cut, hidden, fresh = chat(branch[15:], "renamed"), chat(branch[60:], "branch"), chat(branch[100:], "fresh")
+    for kept in (carrying(cut), carrying(hidden), carrying(fresh, story_tokens=9000)):
+        assert PIN in Compactor().compact(kept).summary
 
 
 def test_a_carried_pin_is_not_said_to_be_removed_where_that_could_not_last(chat):
@@ -137,11 +180,42 @@ def test_a_carried_pin_is_not_said_to_be_removed_where_that_could_not_last(chat)
 
 def test_forget_leaves_no_record_of_what_was_removed(chat, home):
     story = chat(ROWS[:41], "secret-name")
-    id = pin(story)
-    with Compactor().editing(story) as editor:
-        editor.remove(id)
+    unpin(story, pin(story))
     upkeep.forget(open_store(None), [story])
-    assert [path for path in home.rglob("*") if path.is_file() and b"secret-name" in path.read_bytes()] == []
+    assert holders(home, "secret-name") == []
+
+
+def test_forget_leaves_none_of_a_chats_names_in_what_a_branch_shares(chat, home):
+    story, branch = chat(ROWS[:41], "secret-name"), chat(ROWS[:30] + OTHER[30:41], "branch")
+    pin(story)
+    correct(story, 1)
+    removed_here, removed_there = pin(story, "Petra is tall."), pin(story, "Bram is rich.")
+    Compactor().compact(branch)
+    unpin(story, removed_here)
+    unpin(branch, removed_there)
+    renamed = read_chat(story.path.rename(story.path.with_stem("secret-too")))
+    assert upkeep.forget(open_store(None), [renamed]).shared_edits == 3
+    assert holders(home, "secret-") == holders(home, "Bram is rich.") == []
+    summary = Compactor().summarize(branch).text
+    assert PIN in summary and FIX in summary and "Petra is tall." in summary
+
+
+def test_forgetting_the_original_brings_no_removed_pin_back_to_its_export(chat):
+    original = chat(ROWS[:15])
+    id = pin(original)
+    unpin(original, id)
+    export = replace(chat(ROWS[:21], "export"), carried=Carried(pins={id: PIN}))
+    Compactor().summarize(export)
+    upkeep.forget(open_store(None), [original])
+    assert PIN not in Compactor().compact(export).summary
+
+
+def test_forget_finds_a_removal_made_before_the_beginning_was_deleted(chat, home):
+    story = carrying(chat(ROWS[:15], "secret-name"))
+    unpin(story, "ab12")
+    Compactor().summarize(chat(ROWS, "secret-name"))
+    upkeep.forget(open_store(None), [chat(ROWS[60:], "secret-name")])
+    assert holders(home, "secret-name") == []
 
 
 @pytest.mark.parametrize("names", [False, True])

@@ -74,6 +74,36 @@ def test_prune_spares_paid_notes_on_a_reply_that_was_retried_without_a_file(main
     assert Compactor(model="m", base_url=model.url).summarize(chat).receipt.summarizer_calls == 0
 
 
+@pytest.mark.parametrize("kept", [slice(100), slice(130, None)], ids=["end deleted", "beginning deleted"])
+@pytest.mark.parametrize("is_run_again", [False, True])
+def test_prune_reaches_the_offline_notes_on_text_that_was_deleted(main, home, kept, is_run_again):
+    rows = story_rows(240)
+    for row in rows[100:130]:
+        row["mes"] = row["mes"].replace("coppers", "zyzzyvas")
+    assert "zyzzyvas" in Compactor().summarize(read_chat(write_chat(main, rows)), save=True).text
+    write_chat(main, rows[kept])
+    if is_run_again:
+        Compactor().summarize(read_chat(main))
+    run("cache", "prune")
+    assert not any(b"zyzzyvas" in path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert not is_run_again or Compactor().summarize(read_chat(main)).receipt.summarizer_calls == 0
+
+
+def test_prune_spares_what_was_paid_for_before_a_file_was_cut_back(main, paid):
+    run("summarize", main, *paid)
+    moved = main.rename(main.with_name("moved.jsonl"))
+    run("summarize", write_chat(main, story_rows(100)), *paid)
+    run("cache", "prune")
+    assert record("summarize", moved, *paid)["summarizer_calls"] == 0
+
+
+def test_a_file_that_is_cut_back_and_played_on_keeps_only_its_latest_prompt(main):
+    for seed in range(3):
+        chat = read_chat(write_chat(main, story_rows(100) + story_rows(120, seed=seed)[100:]))
+        prompt = Compactor().compact(chat, save=True)
+    assert set(prompt.prompt_file.parent.iterdir()) == {prompt.prompt_file, prompt.summary_file}
+
+
 def test_prune_spares_what_a_next_message_did_not_change(main, paid):
     run("summarize", main, *paid)
     run("compact", main, "--next", "And then?", *paid)

@@ -1,11 +1,12 @@
 """Which of the cache's known states are a chat's own, and which are its copies and other branches."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from chatcompact.errors import ChatError
 from chatcompact.formats.reader import read_chat
 from chatcompact.pipeline.following import identity_of
-from chatcompact.pipeline.identity import Branch
+from chatcompact.pipeline.identity import Branch, Identity
 from chatcompact.pipeline.manifests import State, read_manifests
 from chatcompact.store.base import Store
 
@@ -24,12 +25,32 @@ def other_branches(store: Store, chat: Branch) -> list[State]:
     return [state for state in known if chat.is_related(state.branch) and not belongs_to(state, chat)]
 
 
+def deleted_from_files(store: Store) -> dict[str, set[str]]:
+    """By manifest: the keys of the entries whose messages its file no longer holds, even hidden."""
+    deleted = {}
+    for manifest, states in read_manifests(store):
+        with suppress(ChatError):
+            readings = _readings(states[0].path)
+            spans: dict[str, str] = {}
+            for state in states:
+                if any(each.branch.is_related(state.branch) for each in readings):  # Or it was only renamed.
+                    spans |= state.entries
+            deleted[manifest] = {key for key, span in spans.items() if not any(each.holds(span) for each in readings)}
+    return deleted
+
+
 def _has_its_own_file(state: State) -> bool:
     """Its name may have passed to another chat."""
-    if state.path is None or not Path(state.path).is_file():
-        return False
     try:
-        readings = (read_chat(state.path, include_hidden=hidden) for hidden in (False, True))
-        return any(identity_of(chat).branch.is_same_branch(state.branch) for chat in readings)
+        return any(each.branch.is_same_branch(state.branch) for each in _readings(state.path))
     except ChatError:
         return True
+
+
+def _readings(path: str | None) -> list[Identity]:
+    """What a file holds now, without its hidden story and with it."""
+    if path is None or not Path(path).is_file():
+        return []
+    chat = read_chat(path)
+    chats = [chat, read_chat(path, include_hidden=True)] if chat.hidden_story else [chat]
+    return list(map(identity_of, chats))

@@ -79,14 +79,14 @@ class EditBook:
 
 def _edit(entry: dict[str, Any]) -> Edit:
     if "anchor" in entry:  # As 0.1.0 wrote it.
-        id, text = entry.pop("id"), entry.pop("text")
+        id, text, path = entry.pop("id"), entry.pop("text"), entry.pop("path")
         covers = "unknown" if entry["covers"] else ""
-        return Edit(id=id, text=text, covers=covers, made_in=Branch(entry["path"], ()), former=entry)
+        return Edit(id=id, text=text, covers=covers, made_in=Branch(path, ()), former=entry)
     return Edit(made_in=_branch(**entry.pop("made_in")), **entry)
 
 
-def _removal(id: str, branch: dict[str, Any], others: list[dict[str, Any]]) -> Removal:
-    return Removal(id=id, branch=_branch(**branch), others=[_branch(**other) for other in others])
+def _removal(id: str, branch: dict[str, Any], others: list[dict[str, Any]], export: str = "") -> Removal:
+    return Removal(id=id, branch=_branch(**branch), others=[_branch(**other) for other in others], export=export)
 
 
 def _branch(path: str | None, replies: list[str]) -> Branch:

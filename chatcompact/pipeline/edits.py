@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from chatcompact.chat import Carried
 from chatcompact.pipeline.identity import Branch, Identity
 
-_REPLIES_BETWEEN_RENEWALS = 32
+_REPLIES_BETWEEN_RENEWALS = 8
 _RENEWAL_STEP = 4  # Every fourth reply is enough to know a chat by.
 
 
@@ -30,12 +30,19 @@ class Removal:
     id: str
     branch: Branch
     others: Sequence[Branch] = ()  # The other branches that were known then, which keep the edit.
+    export: str = ""  # The mark of an export that carries the pin still.
 
     def applies_to(self, chat: Branch) -> bool:
         """Whether the chat comes from this branch, and more nearly than from any of the others."""
         if not chat.continues(self.branch) and not chat.is_same_file(self.branch):
             return False
         return all(_nearness(chat, other) <= _nearness(chat, self.branch) for other in self.others)
+
+    def outlasts_replies_of(self, chat: Branch, carried: Carried) -> bool:
+        """Whether the chat is that export with all the replies that we knew gone, and no sign of another branch."""
+        if self.export != _export_mark(carried) or chat.is_related(self.branch):
+            return False
+        return not any(chat.is_related(other) or (chat.path and chat.path == other.path) for other in self.others)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +66,16 @@ class Edits:
 
     def erasing(self, ids: Collection[str]) -> "Edits":
         return replace(self, entries=[edit for edit in self.entries if edit.id not in ids])
+
+    def without_paths(self, paths: Collection[str | None]) -> "Edits":
+        def unnamed(branch: Branch) -> Branch:
+            return replace(branch, path=None) if branch.path in paths else branch
+
+        entries = [replace(edit, made_in=unnamed(edit.made_in)) for edit in self.entries]
+        removals = []
+        for removal in self.removals:
+            removals.append(replace(removal, branch=unnamed(removal.branch), others=list(map(unnamed, removal.others))))
+        return replace(self, entries=entries, removals=removals)
 
     def removed_in(self, chat: Branch) -> set[str]:
         return {removal.id for removal in self.removals if removal.applies_to(chat)}.union(self.unpinned)
@@ -89,7 +106,8 @@ class ChatEdits:
 def edits_of(identity: Identity, edits: Edits, carried: Carried) -> ChatEdits:
     chat = identity.branch
     removed = edits.removed_in(chat)
-    own = {edit.id: edit for edit in _carried_edits(carried)}
+    dropped = {removal.id for removal in edits.removals if removal.outlasts_replies_of(chat, carried)}
+    own = {edit.id: edit for edit in _carried_edits(carried) if edit.id not in dropped}
     own |= {edit.id: edit for edit in edits.entries if chat.is_related(edit.made_in)}
     pins = {}
     corrections: list[Correction] = []
@@ -112,22 +130,50 @@ def edits_of(identity: Identity, edits: Edits, carried: Carried) -> ChatEdits:
     return ChatEdits(pins=pins, corrections=corrections, overruled=overruled, set_aside=set_aside)
 
 
-def renewed_pins(chat: Branch, edits: Edits) -> list[Edit]:
-    """The chat's old pins with its newer replies added, so that they stay when its beginning is hidden or deleted."""
+def renewed(edits: Edits, chat: Branch, carried: Carried) -> Edits:
+    """The edits, changed so that the chat keeps its pins, and no others, when its beginning is hidden or deleted."""
+    pins, removals = _renewed_pins(chat, edits), _renewed_removals(chat, edits, carried)
+    return edits.replacing(pins).removing(removals) if pins or removals else edits
+
+
+def set_aside_notice(edit: Edit) -> str:
+    return f"correction {edit.id} is set aside, because the messages under it have changed; `chatcompact edit` shows it"
+
+
+def _renewed_pins(chat: Branch, edits: Edits) -> list[Edit]:
+    """The chat's old pins with its newer replies added."""
     removed = edits.removed_in(chat)  # Renewed, these would outlast their removal.
-    renewed = []
+    pins = []
     for edit in edits.entries:
         if edit.covers or edit.id in removed or not chat.is_related(edit.made_in):
             continue
         newer = chat.replies[chat.shared_until(edit.made_in) :]
         if len(newer) >= _REPLIES_BETWEEN_RENEWALS:
             replies = (*edit.made_in.replies, *newer[::_RENEWAL_STEP])
-            renewed.append(replace(edit, made_in=Branch(edit.made_in.path, replies)))
-    return renewed
+            pins.append(replace(edit, made_in=Branch(edit.made_in.path, replies)))
+    return pins
 
 
-def set_aside_notice(edit: Edit) -> str:
-    return f"correction {edit.id} is set aside, because the messages under it have changed; `chatcompact edit` shows it"
+def _renewed_removals(chat: Branch, edits: Edits, carried: Carried) -> list[Removal]:
+    """A removal is made again here if its pin would outlast it: by being carried, or by knowing later replies."""
+    made_in = {edit.id: edit.made_in for edit in edits.entries if not edit.covers}
+    by_id: dict[str, list[Removal]] = {}
+    for removal in edits.removals:
+        if chat.continues(removal.branch) and removal.applies_to(chat):
+            by_id.setdefault(removal.id, []).append(removal)
+    again = []
+    for id, removals in by_id.items():
+        export = _export_mark(carried) if id in carried.pins else ""
+        is_new_export = export and all(removal.export != export for removal in removals)
+        known_until = max(chat.shared_until(removal.branch) for removal in removals)
+        if is_new_export or (id in made_in and chat.shared_until(made_in[id]) > known_until):
+            again.append(replace(removals[-1], branch=chat.sketch(), export=export))
+    return again
+
+
+def _export_mark(carried: Carried) -> str:
+    """It stays the same however the file is played or renamed. Each fresh chat has its own."""
+    return " ".join([str(carried.story_tokens), *carried.pins])
 
 
 def _carried_edits(carried: Carried) -> list[Edit]:

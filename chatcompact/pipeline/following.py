@@ -19,7 +19,7 @@ from chatcompact.memory.rendering import memory_tokens, pin_lines
 from chatcompact.memory.timeline import Timeline
 from chatcompact.pipeline.cores import Cores
 from chatcompact.pipeline.edit_book import EditBook
-from chatcompact.pipeline.edits import ChatEdits, Edits, edits_of, renewed_pins
+from chatcompact.pipeline.edits import ChatEdits, Edits, edits_of, renewed
 from chatcompact.pipeline.identity import Fingerprints, Identity
 from chatcompact.pipeline.manifests import ChatCache
 from chatcompact.pipeline.reading import fingerprints_of, readings
@@ -114,8 +114,8 @@ class FollowedChat:
 
     def read_edits(self, carried: Carried) -> None:
         book = self.shared.book.read()
-        if book.entries:
-            book = self._brought_up_to_date(book)
+        if book.entries or book.removals:
+            book = self._brought_up_to_date(book, carried)
         if (book.revision, carried) != (self._book.revision, self.carried):
             self.carried, self.fold_memory = carried, None
             self.drafts, self.written, self._former_notes = {}, {}, None
@@ -193,11 +193,11 @@ class FollowedChat:
         if limits != self.plan.limits:
             self.plan = Plan(limits, self.timeline)
 
-    def _brought_up_to_date(self, book: Edits) -> Edits:
-        """The edits, once this chat's old pins are renewed and those that 0.1.0 made in it are adopted."""
+    def _brought_up_to_date(self, book: Edits, carried: Carried) -> Edits:
+        """The edits, once this chat's are renewed and those that 0.1.0 made in it are adopted."""
         chat = self._stored_identity().branch
-        if renewed_pins(chat, book):
-            self.shared.book.change(lambda edits: edits.replacing(renewed_pins(chat, edits)), redraft=False)
+        if renewed(book, chat, carried) is not book:
+            self.shared.book.change(lambda edits: renewed(edits, chat, carried), redraft=False)
         if len(self.timeline.messages) >= self._next_search and any(edit.former for edit in book.entries):
             from chatcompact.migration.edits import FormerMarks, adopted
 

@@ -3,8 +3,8 @@
 One manifest holds the branches that have the same file name and first reply. A state replaces those that it continues.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,9 @@ class State:
 
     def used_keys(self) -> set[str]:
         return set(self.entries).union(*self.latest.values())
+
+    def without_slots(self, slots: Container[str]) -> "State":
+        return replace(self, latest={slot: keys for slot, keys in self.latest.items() if slot not in slots})
 
 
 class ChatCache:
@@ -116,6 +119,8 @@ class ChatCache:
             stored = self.store.read(key)
             states = _parsed(stored) if stored else []
             others = [state for state in states if not identity.branch.continues(state.branch)]
+            if identity.branch.path:  # A file has left its other states. With no file, all may be in play.
+                others = [other.without_slots(self._latest) for other in others]
             state = self._present_state(identity, states)
             body = orjson.dumps([*others, state])
             if body != stored:

@@ -11,9 +11,9 @@ import orjson
 from chatcompact.chat import Chat, split_passing
 from chatcompact.errors import ChatError
 from chatcompact.migration.edits import FormerMarks
-from chatcompact.pipeline.branches import belongs_to
+from chatcompact.pipeline.branches import belongs_to, deleted_from_files
 from chatcompact.pipeline.edit_book import EditBook
-from chatcompact.pipeline.edits import Edits
+from chatcompact.pipeline.edits import Edits, Removal
 from chatcompact.pipeline.following import identity_of
 from chatcompact.pipeline.identity import Branch
 from chatcompact.pipeline.manifests import LOCK, State, keys_of, read_manifests
@@ -38,6 +38,7 @@ def prune(store: Store) -> int:
 
     Pins and corrections stay. So does a paid summary, unless a chat *file* is known to have moved on from it.
     """
+    deleted = deleted_from_files(store)  # Before the lock, since reading every chat takes a while.
     with store.lock(LOCK):
         doomed = set(_keys(store, ("free", "files")))
         doomed.update(key for key in _keys(store, ("paid", "chats", "usage")) if not _is_intact(store, key))
@@ -46,6 +47,8 @@ def prune(store: Store) -> int:
             for state in states:
                 # With no file, what looks like a retry may be a branch, which still needs what was paid for.
                 stale = {entry for entry in state.stale if state.path or not entry.startswith("paid/")}
+                # Likewise, a state that its file has left may live on under another name. What is free is no loss.
+                stale.update(entry for entry in deleted.get(key, ()) if entry.startswith("free/"))
                 state.entries = {entry: span for entry, span in state.entries.items() if entry not in stale}
                 state.stale, state.latest = [], {}
                 doomed |= stale
@@ -112,12 +115,20 @@ def _forget_edits(
     """How many edits were erased, and how many of the chat's own stay because another state has them."""
     book = EditBook(store)
     had = {id for state in own for id in state.edits}
-    elsewhere = {id for state in others for id in state.edits}
+    known = book.read()
+    had_elsewhere = {id for state in others for id in state.edits}
+    elsewhere = {id for state in others for id in set(state.edits) - known.removed_in(state.branch)}
+    branches = [*chats, *(state.branch for state in own)]
+    names = {branch.path for branch in branches} - {state.path for state in others}
 
     def is_related(branch: Branch) -> bool:
-        return any(chat.is_related(branch) for chat in chats)
+        return any(each.is_related(branch) for each in branches)
 
-    known = book.read()
+    def is_needed(removal: Removal) -> bool:
+        if removal.id in had_elsewhere or not is_related(removal.branch):
+            return True
+        return any(removal.applies_to(state.branch) for state in others)  # Its file may carry the pin.
+
     ids = set()
     for edit in known.entries:
         is_former = edit.former and any(each.made(edit.former) for each in marks)
@@ -125,9 +136,8 @@ def _forget_edits(
             ids.add(edit.id)
 
     def without_the_chat(edits: Edits) -> Edits:
-        # A removal holds the name of the file that it was made in.
-        removals = [each for each in edits.removals if each.id in elsewhere or not is_related(each.branch)]
-        return replace(edits.erasing(ids - elsewhere), removals=removals)
+        removals = list(filter(is_needed, edits.removals))
+        return replace(edits.erasing(ids - elsewhere), removals=removals).without_paths(names)
 
     if without_the_chat(known) != known:
         book.change(without_the_chat)
