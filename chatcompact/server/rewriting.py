@@ -2,7 +2,6 @@
 
 import json
 import logging
-import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import orjson
 
 from chatcompact.chat import Message, Passing, split_passing
-from chatcompact.errors import ChatCompactError, ChatError
+from chatcompact.errors import ChatError, without_chat_text
 from chatcompact.formats.openai import each_message, with_calls_whole
 from chatcompact.formats.preamble import find_preamble
 from chatcompact.providers.breakpoints import is_marked
@@ -133,10 +132,3 @@ def _unreported(chat: KnownChat, warnings: Sequence[str]) -> list[str]:
     new = [warning for warning in dict.fromkeys(warnings) if warning not in chat.warned]
     chat.warned.update(new)
     return new
-
-
-def without_chat_text(error: BaseException) -> str:
-    """A bug's own message may quote the chat, so only its type and frames are shown."""
-    if isinstance(error, ChatCompactError):
-        return str(error)
-    return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}".rstrip()

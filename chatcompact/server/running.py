@@ -9,12 +9,11 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.log import server_logger
 
-from chatcompact.errors import ChatCompactError, SettingsError
+from chatcompact.errors import ChatCompactError, SettingsError, without_chat_text
 from chatcompact.providers.servers import SAME_MODEL, Server, server_for
 from chatcompact.server.access import TOKEN_VARIABLE, UPSTREAM_KEY_VARIABLE, Access, is_loopback
 from chatcompact.server.callers import Compactors
 from chatcompact.server.proxy import Proxy
-from chatcompact.server.rewriting import without_chat_text
 from chatcompact.settings import Settings
 
 _SHORTEST_TOKEN = 16
