@@ -171,8 +171,8 @@ class Compactor:
         unsent = [] if next_message is None else [_said_next(chat, next_message)]
         messages, passing = split_passing([*chat, *unsent])
         followed, shared_length = self._borrow(chat, messages)
-        try:
-            followed.follow(messages, shared_length, chat.carried, unsent=len(unsent))
+        followed.follow(messages, shared_length, chat.carried, unsent=len(unsent))
+        try:  # Half followed, it would be saved as some other chat, whose entries `forget` would spare.
             yield followed, passing
         finally:
             followed.cache.save()

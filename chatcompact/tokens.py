@@ -87,7 +87,7 @@ def _count_cl100k(text: str) -> int:
 
 
 def _estimate_deepseek(text: str) -> int:
-    han = 0 if text.isascii() else len(text.encode().translate(None, _NOT_STARTING_HAN))
+    han = 0 if text.isascii() else len(text.encode(errors="replace").translate(None, _NOT_STARTING_HAN))
     return _count_cl100k(text) - int(han * _HAN_DISCOUNT)
 
 

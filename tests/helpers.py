@@ -42,7 +42,9 @@ class PicklingCores(Cores):
         self.items_sent = 0
         self.kinds_of_work = set()
 
-    def share(self, work, items):
+    def share(self, work, items, least):
+        if len(items) < least:
+            return map(work, items)
         self.items_sent += len(items)
         self.kinds_of_work.add(getattr(work, "func", work).__name__)
         work, items = pickle.loads(pickle.dumps((work, items)))

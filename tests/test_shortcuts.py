@@ -2,10 +2,11 @@
 
 import random
 import subprocess
+import sys
 from importlib.resources import files
 
 import pytest
-from helpers import CARAVAN, SPAWNING, PicklingCores, story_rows, write_chat
+from helpers import CARAVAN, SPAWNING, PicklingCores, run, story_rows, write_chat
 
 from chatcompact import Compactor, Message, read_chat
 from chatcompact.pipeline import chapter_notes, reading
@@ -49,6 +50,55 @@ def test_spawned_workers_give_what_one_core_does(long_chat, tmp_path):
     assert "Warning" not in printed.stderr
 
 
+FAULTS = {
+    "dies at work": "reading._stories = in_worker(reading._stories, lambda: os._exit(9))",
+    "fails at work": "reading._stories = in_worker(reading._stories, lambda: 1 / 0)",
+    "dies sending": "C._send = in_worker(C._send, lambda self: (os.write(self.fileno(), b'\\0\\1'), os._exit(9)))",
+    "cannot start": "os.fork = lambda: os.close(-1)",
+}
+FAULTY = """
+import functools, multiprocessing, os
+from multiprocessing.connection import Connection as C
+from chatcompact.cli.app import main
+from chatcompact.pipeline import reading
+
+def in_worker(real, fault, parent=os.getpid()):
+    @functools.wraps(real)
+    def either(*arguments):
+        return real(*arguments) if os.getpid() == parent else fault(*arguments[: fault.__code__.co_argcount])
+    return either
+
+multiprocessing.set_start_method("fork")
+os.cpu_count = lambda: 3
+{}
+main()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the fault reaches a worker by fork")
+@pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
+def test_a_workers_trouble_changes_no_result(long_chat, tmp_path, fault):
+    command = [sys.executable, "-c", FAULTY.format(fault), "summarize", long_chat, "--cache", tmp_path / "faulty"]
+    printed = subprocess.run(command, capture_output=True, check=True, encoding="utf-8", timeout=60)
+    assert printed.stdout.strip() == Compactor().summarize(read_chat(long_chat)).text
+    assert "Traceback" not in printed.stderr
+
+
+def test_forget_reaches_the_volumes_of_an_interrupted_run(long_chat, tmp_path, monkeypatch):
+    def interrupted(text):
+        if "mark400x" in text:
+            raise KeyboardInterrupt
+        return 1
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(reading, "fingerprint", interrupted)
+        Compactor(cache=tmp_path / "cache").compact(read_chat(long_chat))
+    assert list(tmp_path.glob("cache/*/free/*"))
+    run("compact", long_chat, "--cache", tmp_path / "cache")
+    run("cache", "forget", long_chat, "--cache", tmp_path / "cache")
+    assert list(tmp_path.glob("cache/*/free/*")) == []
+
+
 def test_the_next_run_reads_only_the_last_volume_again(long_chat, monkeypatch):
     chat = read_chat(long_chat)
     Compactor().compact(chat, next_message=QUESTION)
@@ -75,13 +125,13 @@ def test_a_stored_volume_is_not_used_for_other_tags(long_chat):
 
 
 def test_the_next_run_searches_only_for_the_new_turn(long_chat, monkeypatch):
-    def run(messages):
+    def saved(messages):
         return Compactor(budget=4096, summary_tokens=64).compact(messages, save=True)
 
     asked = [*read_chat(long_chat)[:121], Message("user", QUESTION, "Tamsin", 121)]
-    first = run(asked)
+    first = saved(asked)
     read = spy(monkeypatch, choosing, "read_callback")
-    second = run([*asked, Message("assistant", "Long ago.", "Orrin", 122), Message("user", "Go on.", "Tamsin", 123)])
+    second = saved([*asked, Message("assistant", "Long ago.", "Orrin", 122), Message("user", "Go on.", "Tamsin", 123)])
     assert "nineteen" in first.recall[121].text
     assert second.recall == first.recall
     assert [index for _, index in read] == [123]
@@ -99,7 +149,7 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 def test_stored_recall_does_not_outlive_a_change(tmp_path, change):
-    def run(messages, cache):
+    def saved(messages, cache):
         return Compactor(budget=1024, summary_tokens=64, cache=tmp_path / cache).compact(messages, save=True).recall
 
     texts = [row["mes"] for row in story_rows(121, sentences=1)]
@@ -110,9 +160,9 @@ def test_stored_recall_does_not_outlive_a_change(tmp_path, change):
         Message("user" if n % 2 else "assistant", text, position=n, sent="2026-03-01T10:00:00Z")
         for n, text in enumerate([*texts, QUESTION])
     ]
-    before = run(chat, "kept")
-    assert run(chat, "kept") == before
-    assert run(change(chat), "kept") == run(change(chat), "empty") != before
+    before = saved(chat, "kept")
+    assert saved(chat, "kept") == before
+    assert saved(change(chat), "kept") == saved(change(chat), "empty") != before
 
 
 def test_runs_that_share_a_cache_give_what_a_live_compactor_does(tmp_path):

@@ -23,6 +23,7 @@ def test_the_default_count_is_within_a_tenth_of_deepseeks_and_a_named_one_is_exa
 def test_special_tokens_and_endless_spaces_are_only_text():
     count = tokenizer_for("cl100k_base", "any").count
     assert count("<|endoftext|>") > 1
+    assert tokenizer_for(None, "deepseek-flash").count("Half an emoji: \ud83d") > 1
     assert count(" " * 2_000_000 + "a") > 1000
 
 

@@ -1,28 +1,32 @@
-"""Threads and processes for a batch or a long chat. However the command ends, no worker holds it up or outlives it."""
+"""Threads and processes for a batch or a long chat. However the command ends, no worker holds it up or outlives it.
+
+Other processes only save time: whatever fails in one is done again here, where any error is raised as usual. That is
+why this is no `ProcessPoolExecutor`, which waits for ever for a worker that is killed while it sends a result.
+"""
 
 import os
 import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import chain, pairwise
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
-from chatcompact.errors import ChatCompactError
 from chatcompact.pipeline.cores import ONE_CORE, Cores, Item, Result
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future, ProcessPoolExecutor
+    from multiprocessing import Process
+    from multiprocessing.connection import Connection
 
 _MOST_PROCESSES = 32
-_MOST_CORES_FOR_A_CHAT = 8  # Each loads its own patterns and vocabulary, so more gain nothing.
+_MOST_CORES_FOR_A_CHAT = 8  # Each loads its own patterns and vocabulary, so more gain little.
 
 
 def in_threads(run: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:
-    from concurrent.futures import ThreadPoolExecutor
-
     pool = ThreadPoolExecutor(threads)
     try:
         yield from pool.map(run, items)
@@ -47,39 +51,58 @@ def cores_for(chats: int) -> Iterator[Cores]:
 
 
 class _Pool:
-    """Processes that start when they are first given work."""
+    """Processes that start when they are first given work. A thread talks to each."""
 
-    def __init__(self, processes: int) -> None:
-        self._processes = processes
-        self._executor: ProcessPoolExecutor | None = None
-        self._awaited: deque[Future[Any]] = deque()
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._processes: list[Process] = []
+        self._idle: SimpleQueue[Connection] = SimpleQueue()
+        self._threads = ThreadPoolExecutor(size)
 
     @property
     def is_busy(self) -> bool:
-        return not all(future.done() for future in self._awaited)
+        return self._idle.qsize() < len(self._processes)
 
     def map(self, run: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         """The work starts at once."""
-        from concurrent.futures import ProcessPoolExecutor
+        if not self._processes:
+            self._start()
+        if not self._processes:
+            return map(run, items)
+        return _results(run, deque((item, self._threads.submit(self._ask, run, item)) for item in items))
 
-        self._executor = self._executor or ProcessPoolExecutor(self._processes, initializer=_start_worker)
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for process in self._processes:
+            process.terminate()
+
+    def _start(self) -> None:
+        from multiprocessing import Pipe, Process
+
         # Workers inherit this, so Ctrl-C prints no traceback from one that is still starting.
         on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
-            with _reporting_deaths():
-                # Not `map`, which cancels on the way out: Python 3.11 cannot stop a pool that holds cancelled work.
-                self._awaited = deque(self._executor.submit(run, item) for item in items)
+            with suppress(OSError):  # The machine allows no more processes.
+                for _ in range(self._size):
+                    ours, theirs = Pipe()
+                    with theirs:  # So that its death ends the pipe.
+                        process = Process(target=_serve, args=(theirs,), daemon=True)
+                        process.start()
+                    self._processes.append(process)
+                    self._idle.put(ours)
         finally:
             signal.signal(signal.SIGINT, on_interrupt)
-        return _results(self._awaited)
 
-    def close(self) -> None:
-        if self._executor:
-            import multiprocessing
-
-            for worker in multiprocessing.active_children():
-                worker.terminate()
-            self._executor.shutdown()
+    def _ask(self, run: Callable[[Item], Result], item: Item) -> list[Result]:
+        """The result, or nothing."""
+        pipe = self._idle.get()
+        try:
+            pipe.send((run, item))
+            return list(pipe.recv())
+        except (EOFError, OSError):
+            return []
+        finally:
+            self._idle.put(pipe)
 
 
 class _AllCores(Cores):
@@ -89,18 +112,23 @@ class _AllCores(Cores):
         self._pool = pool
         self.count = count
 
-    def share(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        if self._pool.is_busy:
+    def share(self, work: Callable[[Item], Result], items: Sequence[Item], least: int) -> Iterator[Result]:
+        if len(items) < least or self._pool.is_busy:  # With what was handed off, which may take long.
             return map(work, items)
         own, *others = _lots(items, self.count)
-        return chain(map(work, own), chain.from_iterable(self._pool.map(partial(_each, work), others)))
+        return chain(map(work, own), self._lot_by_lot(work, others))
 
-    def hand_off(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        return chain.from_iterable(self._pool.map(partial(_each, work), _lots(items, self.count - 1)))
+    def hand_off(self, work: Callable[[Item], Result], items: Sequence[Item], least: int) -> Iterator[Result]:
+        if len(items) < least:
+            return map(work, items)
+        return self._lot_by_lot(work, _lots(items, self.count - 1))
+
+    def _lot_by_lot(self, work: Callable[[Item], Result], lots: Sequence[Sequence[Item]]) -> Iterator[Result]:
+        return chain.from_iterable(self._pool.map(partial(_each, work), lots))
 
 
 def _lots(items: Sequence[Item], most: int) -> list[Sequence[Item]]:
-    count = max(1, min(most, len(items)))
+    count = min(most, len(items))
     ends = [number * len(items) // count for number in range(count + 1)]
     return [items[start:stop] for start, stop in pairwise(ends)]
 
@@ -109,25 +137,22 @@ def _each(run: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     return list(map(run, items))
 
 
-def _results(futures: "deque[Future[Result]]") -> Iterator[Result]:
-    with _reporting_deaths():
-        while futures:
-            yield futures.popleft().result()
+def _results(run: Callable[[Item], Result], asked: deque[tuple[Item, Future[list[Result]]]]) -> Iterator[Result]:
+    while asked:
+        item, answer = asked.popleft()
+        yield from answer.result() or [run(item)]
 
 
-@contextmanager
-def _reporting_deaths() -> Iterator[None]:
-    from concurrent.futures import BrokenExecutor
-
-    try:
-        yield
-    except BrokenExecutor:
-        raise ChatCompactError("a worker was killed, perhaps for lack of memory") from None
-
-
-def _start_worker() -> None:
+def _serve(pipe: "Connection") -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    with suppress(EOFError, OSError):
+        while True:
+            run, item = pipe.recv()
+            answer: list[Any] = []
+            with suppress(Exception):
+                answer.append(run(item))
+            pipe.send(answer)
 
 
 def _exit_with_parent() -> None:

@@ -15,13 +15,11 @@ from chatcompact.memory.notes import CARRIED, Memory, Scene
 from chatcompact.memory.plan import Fold
 from chatcompact.memory.rendering import memory_tokens, summary_text
 from chatcompact.pipeline.chapter_notes import (
-    LEAST_CHAPTERS_SHARED,
     correction_scenes,
     offline_scenes,
     scene_from_json,
     with_carried_and_corrections,
 )
-from chatcompact.pipeline.cores import ONE_CORE
 from chatcompact.pipeline.edits import set_aside_notice
 from chatcompact.pipeline.following import FollowedChat
 from chatcompact.results import Receipt
@@ -30,6 +28,7 @@ from chatcompact.summarizers import offline
 from chatcompact.tokens import Count
 
 _STORED_FROM_TOKENS = 400  # A smaller block is drafted about as quickly as it is stored.
+_LEAST_BLOCKS_SHARED = 32
 
 
 class Built(NamedTuple):
@@ -95,8 +94,8 @@ def _offline_blocks(chat: FollowedChat, blocks: Sequence[Block], slot: str) -> t
     missing = [block for block in blocks if block not in drafts]
     scenes, receipt = offline_scenes(chat, missing)
     receipt.cache_hits += hits
-    cores = chat.shared.cores if len(missing) >= LEAST_CHAPTERS_SHARED else ONE_CORE
-    made = cores.share(partial(_draft, chat.shared.tokenizer.count), list(zip(missing, scenes, strict=True)))
+    jobs = list(zip(missing, scenes, strict=True))
+    made = chat.shared.cores.share(partial(_draft, chat.shared.tokenizer.count), jobs, _LEAST_BLOCKS_SHARED)
     for block, draft in zip(missing, made, strict=True):
         drafts[block] = draft
         if block in keys:

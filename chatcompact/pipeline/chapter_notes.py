@@ -15,7 +15,6 @@ from chatcompact.memory.chapters import Chapter
 from chatcompact.memory.layout import Block
 from chatcompact.memory.notes import CARRIED, Note, Scene, written_notes
 from chatcompact.memory.selecting import KEPT_WEIGHT
-from chatcompact.pipeline.cores import ONE_CORE
 from chatcompact.pipeline.following import FollowedChat
 from chatcompact.results import Receipt
 from chatcompact.store.base import key_for
@@ -25,7 +24,7 @@ from chatcompact.text.cast import Context
 _TOKENS_FOR_EACH_CHAPTER = 15
 _LEAST_CHAPTERS = 200
 _STRETCH_STEP = 0.25  # Chapters.
-LEAST_CHAPTERS_SHARED = 32  # Fewer are done about as soon as another core could start on them.
+_LEAST_CHAPTERS_SHARED = 32
 
 
 def offline_scenes(chat: FollowedChat, blocks: Sequence[Block]) -> tuple[list[list[Scene]], Receipt]:
@@ -71,8 +70,8 @@ def quoted_scenes(chat: FollowedChat, chapters: Sequence[Chapter]) -> tuple[list
         bodies[key] = store.read(key) or b""
         if not bodies[key]:
             missing[key] = chapter, context
-    cores = chat.shared.cores if len(missing) >= LEAST_CHAPTERS_SHARED else ONE_CORE
-    for key, body in zip(missing, cores.share(_noted, list(missing.values())), strict=True):
+    made = chat.shared.cores.share(_noted, list(missing.values()), _LEAST_CHAPTERS_SHARED)
+    for key, body in zip(missing, made, strict=True):
         store.write(key, body)
         bodies[key] = body
     for chapter, key in unread:

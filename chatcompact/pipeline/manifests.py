@@ -11,13 +11,13 @@ from typing import Any
 import orjson
 
 from chatcompact.memory.volumes import VOLUME_MESSAGES
-from chatcompact.pipeline.cores import Spread
+from chatcompact.pipeline.cores import ONE_CORE, Spread
 from chatcompact.pipeline.identity import Branch, Identity
 from chatcompact.store.base import Store, file_key, key_for
 
 LOCK = "chats/all"
 
-_LEAST_VOLUMES_SPREAD = 4  # Fewer are done about as soon as a process could start.
+_LEAST_VOLUMES_SPREAD = 4
 
 
 @dataclass(kw_only=True)
@@ -79,7 +79,7 @@ class ChatCache:
         self.replace(slot, list(self._rows[slot].values()))
 
     def volume_results(
-        self, name: str, work: Callable[[Any], Any], volumes: Mapping[range, Any], spread: Spread = map
+        self, name: str, work: Callable[[Any], Any], volumes: Mapping[range, Any], spread: Spread = ONE_CORE.share
     ) -> Iterator[Any]:
         """A `VolumeCache`. Only whole volumes are stored, since the last one changes with every turn."""
         keys = {}
@@ -89,7 +89,7 @@ class ChatCache:
                 self.keep_latest(name, volume.start, keys[volume])
         stored = {volume: self.store.read(key) for volume, key in keys.items()}
         missing = [content for volume, content in volumes.items() if not stored.get(volume)]
-        made = spread(work, missing) if len(missing) >= _LEAST_VOLUMES_SPREAD else map(work, missing)
+        made = spread(work, missing, _LEAST_VOLUMES_SPREAD)
 
         def result_of(volume: range) -> Any:
             if body := stored.get(volume):

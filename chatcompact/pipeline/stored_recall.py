@@ -42,7 +42,7 @@ def _key(chat: FollowedChat, remembered: FoldMemory, start: int) -> str:
     versions = choosing.VERSION, offline.VERSION, chat.shared.tokenizer.name
     room = chat.plan.limits.budget_tokens, remembered.tokens, fold.cut, chat.plan.tail_tokens(fold, start)
     chapters = [chapter.id for chapter in chat.timeline.chapters.between(0, start)]
-    labels = [(message.position, message.sent) for message in chat.timeline.messages[:start]]
+    labels = [(message.position, str(message.sent)) for message in chat.timeline.messages[:start]]
     corrected = [(messages.start, messages.stop) for messages in folded.corrected]
     memory = summary_text(remembered.memory)
     return key_for("free", "recall", versions, room, chapters, labels, corrected, memory, folded.scenes)

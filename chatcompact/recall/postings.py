@@ -79,7 +79,7 @@ class Postings:
 
 
 def _numbers(volume: range, places: str) -> Iterable[int]:
-    return map(volume.start.__add__, places.encode())
+    return map(volume.start.__add__, map(ord, places))
 
 
 def _places(language: str, texts: Sequence[str]) -> _Places:

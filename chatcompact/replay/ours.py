@@ -42,7 +42,7 @@ def our_steps(script: Script, compactor: Compactor, cores: Cores = ONE_CORE) -> 
     ends = [round(len(lengths) * (part / parts) ** _STRETCH_CURVE) for part in range(parts + 1)]
     *earlier, last = (lengths[start:stop] for start, stop in pairwise(ends))
     play = partial(_played_apart, compactor.settings, dict(worked_out(compactor)), script.chat)
-    others = cores.hand_off(play, earlier) if earlier else ()
+    others = cores.hand_off(play, earlier, least=1)
     own = list(_played(compactor, script.chat, last))  # The last needs most of the chat, which this one has read.
     played = []
     for some, entries in others:
