@@ -132,6 +132,7 @@ def test_evidence_names_a_speaker(text, expected):
         'Mr. Gault is dead.\n"Mr. Gault?" says Petra.\n"Mine."',
         '"Yours," says Mr. Gault.\nMrs. Hale has come up beside you and is looking at him with narrow eyes.\n"Mine."',
         '"Yours," says Mr. Gault.\nThe Magpie came last, without a hat!\n"Mine," he says.',
+        '"Jun-seo, show them," says Mr. Gault. Jun-seo flicks a switch!\n"Mine," he says.',
         "赵掌柜道：“不卖。”\n孙大娘不知什么时候走了过来，眯着眼睛看着他。\n“别吵。”",
         "“周铁山！”老人霍然起身。",
         "赵掌柜道：“不卖。”\n孙大娘道：“卖吧。”\n“别吵。”雪团张开双臂。",

@@ -21,7 +21,7 @@ from chatcompact.text.sentences import Sentence, leans_back, marks_speech
 from chatcompact.text.voices import with_speakers
 from chatcompact.text.words import has_han
 
-VERSION = 9  # Part of every key: raise it when the notes change.
+VERSION = 10  # Part of every key: raise it when the notes change.
 
 _KEPT_SHARE = 0.4  # A little more than memory ever gives a chapter.
 _LEAST_CHARACTERS = 600

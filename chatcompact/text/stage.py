@@ -20,7 +20,6 @@ _YOU_SAY = regex(
     r"|你.{0,6}(?:[说道问][。，]|：)$"
 )
 _HIM = regex(r"\b(?:him\b|(?:at|to|behind|beside) her[,.])|[在着了向给对朝跟][他她]")
-_EPITHET = regex(r"The [A-Z]")
 _NAME = regex(NAME)
 
 
@@ -57,7 +56,9 @@ NOBODY = Beat()
 
 
 class Stage:
-    def __init__(self, people: Sequence[Person]) -> None:
+    def __init__(self, people: Sequence[Person], text: str) -> None:
+        """`text` is all that will be read."""
+        self._text = text
         self.figures: dict[str, Figure] = {}  # By each of their names.
         self.author: Figure | None = None  # Of the message being read, unless that is a narrator.
         self.player: Figure | None = None
@@ -134,8 +135,6 @@ class Stage:
                 self.bring_forward(figure, 1 if any(subject.label for subject in subjects) else 0)
         if others and mentions[0][0] == "crowd":
             self.bring_forward(Figure())  # Its subject may be a Chinese name that we do not know yet.
-        if subjects and subjects[0] not in self.recent and _EPITHET.match(narration):
-            self.bring_forward(Figure())  # After "The Magpie reads it.", "he" is no longer the one before.
         if len(subjects) > 1 and subjects[0].label:
             self.bring_forward(subjects[0])
         is_rival = front and subjects and subjects[0] is not front and subjects[0].gender == front.gender
@@ -150,6 +149,8 @@ class Stage:
             return Figure()
         figure = self._latest(kind, besides) if kind in ("he", "she") else self._referent(kind, words)
         if not figure:
+            if kind == "name" and (self._text.count(words) > 1 or f"The {words}" in self._text):
+                self.bring_forward(Figure())  # Most likely somebody whom we do not know yet, and the next "he".
             return Figure()  # "Tomas leans in" or "Rain falls": we cannot tell.
         self._topic = figure
         self.bring_forward(figure)

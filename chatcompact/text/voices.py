@@ -60,7 +60,7 @@ def with_speakers(passages: Sequence[Passage], context: Context) -> list[list[Se
 
     This takes several times as long as `sentences`, so leave it until a chapter's lines are known to be wanted.
     """
-    stage = Stage(context)
+    stage = Stage(context, "".join(passage.text for passage in passages))
     marked = [marks_speech(passage.text) for passage in passages]
     leaning: Counter[str] = Counter()  # Above zero for an author who usually marks speech, as prose does.
     for passage, is_marked in zip(passages, marked, strict=True):
