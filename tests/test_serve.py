@@ -94,6 +94,14 @@ def test_a_stream_that_breaks_off_does_not_look_whole(settings):
             response.read()
 
 
+def test_no_request_goes_down_a_connection_that_the_provider_may_be_closing(settings):
+    with call_by_hand(partial(proxy, settings)) as (connection, provider, _):
+        provider.sendall(STREAM_HEAD + chunk(b"data: [DONE]\n\n") + chunk(b""))
+        connection.getresponse().read()
+        connection.request("GET", "/v1/models")
+        assert provider.recv(65536) == b""
+
+
 def test_the_list_of_models_is_passed_on(settings):
     with call_by_hand(partial(proxy, settings), "GET", "/v1/models?limit=2") as (connection, provider, received):
         assert received.startswith(b"GET /api/models?limit=2 ") and b"Bearer mine" in received

@@ -55,7 +55,8 @@ class Proxy:
 
     async def _running(self, _: web.Application) -> AsyncIterator[None]:
         async with aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            # A server may close a kept connection just as we use it, and sending again could be billed twice.
+            connector=aiohttp.TCPConnector(limit=0, force_close=True),
             cookie_jar=aiohttp.DummyCookieJar(),  # One caller's cookie must not go out with another's request.
             headers={"accept-encoding": "identity"},  # A compressed stream would arrive in lumps.
             proxy=_outbound_proxy(self._upstream),
