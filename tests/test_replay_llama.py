@@ -30,8 +30,7 @@ def test_predicted_cached_tokens_are_within_5_percent_of_a_real_servers(llama_ur
     def count(text):
         return len(post(f"{llama_url.removesuffix('/v1')}/tokenize", content=text)["tokens"])
 
-    for module in ("chatcompact.compactor", "chatcompact.pipeline.following"):
-        monkeypatch.setattr(f"{module}.tokenizer_for", lambda *_: Tokenizer("the server's own", True, count))
+    monkeypatch.setattr("chatcompact.compactor.tokenizer_for", lambda *_: Tokenizer("the server's own", True, count))
     compactor = Compactor(budget=1024, dry_run=True)
     lines = [message.text[:300] for message in read_chat(CARAVAN) if message.role == "assistant"]
     messages = [{"role": "system", "content": "You tell a story of a caravan, a line at a time."}]
